@@ -1,0 +1,98 @@
+//! Starts the driver, and asks it about devices. cudarc panics without a driver, so nothing
+//! reaches cudarc before [`Driver::start`] has succeeded.
+
+use crate::{Error, Result};
+use cudarc::driver::result::device;
+use gl_cuda_sys::{self as sys, CUdevice, CUresult};
+use std::fmt;
+
+/// The oldest driver that has every function that we call through cudarc.
+const MIN_VERSION: i32 = 11040;
+
+/// A CUDA device.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Device {
+    /// The number that cudarc's `CudaContext::new` takes.
+    pub ordinal: usize,
+    /// The product name.
+    pub name: String,
+    pub(crate) raw: CUdevice,
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "CUDA device {} ({})", self.ordinal, self.name)
+    }
+}
+
+pub(crate) struct Driver {
+    pub sys: sys::Driver,
+    /// 1000 × major + 10 × minor.
+    pub version: i32,
+    /// Never empty.
+    pub devices: Vec<Device>,
+}
+
+impl Driver {
+    pub fn start() -> Result<Self> {
+        let sys = sys::Driver::load().map_err(Error::NoDriver)?;
+        let unavailable = |reason: String| Error::CudaUnavailable { reason };
+        // SAFETY: 0 is the only valid value of the flags.
+        unsafe { (sys.core.cuInit)(0) }.result().map_err(|code| unavailable(explain(code)))?;
+        let mut version = 0;
+        // SAFETY: the pointer is valid.
+        let code = unsafe { (sys.core.cuDriverGetVersion)(&mut version) };
+        code.result().map_err(|code| Error::from_code("cuDriverGetVersion", code))?;
+        if version < MIN_VERSION {
+            return Err(unavailable("it is older than CUDA 11.4; update it".into()));
+        }
+        let describe = |ordinal| {
+            let raw = device::get(ordinal)?;
+            Ok(Device { ordinal: ordinal as usize, name: device::get_name(raw)?, raw })
+        };
+        let devices = (0..device::get_count()?).map(describe).collect::<Result<Vec<_>>>()?;
+        if devices.is_empty() {
+            return Err(unavailable(explain(CUresult::ERROR_NO_DEVICE)));
+        }
+        Ok(Self { sys, version, devices })
+    }
+
+    pub fn device(&self, raw: CUdevice) -> Option<&Device> {
+        self.devices.iter().find(|device| device.raw == raw)
+    }
+
+    /// The devices that `query(count, devices, capacity)` lists.
+    pub fn list(
+        &self,
+        query: impl FnOnce(*mut u32, *mut CUdevice, u32) -> CUresult,
+    ) -> Result<Vec<Device>, CUresult> {
+        let (mut count, mut found) = (0, vec![0; self.devices.len()]);
+        query(&mut count, found.as_mut_ptr(), found.len() as u32).result()?;
+        found.truncate(count as usize);
+        let found: Vec<_> = found.into_iter().filter_map(|raw| self.device(raw).cloned()).collect();
+        if found.is_empty() { Err(CUresult::ERROR_NO_DEVICE) } else { Ok(found) }
+    }
+
+    /// The devices that draw the current GL context: at least one.
+    pub fn gl_devices(&self) -> Result<Vec<Device>, CUresult> {
+        // SAFETY: `list` gives valid pointers, and the capacity of the second.
+        self.list(|count, devices, capacity| unsafe {
+            (self.sys.gl.cuGLGetDevices)(count, devices, capacity, sys::CU_GL_DEVICE_LIST_ALL)
+        })
+    }
+}
+
+fn explain(code: CUresult) -> String {
+    let remedy = match code {
+        CUresult::ERROR_NO_DEVICE => "it sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES",
+        CUresult::ERROR_STUB_LIBRARY => {
+            "the toolkit's stub was loaded; take its stubs folder off the library path"
+        }
+        CUresult::ERROR_SYSTEM_DRIVER_MISMATCH => {
+            "the library and the kernel module differ in version; restart after a driver update"
+        }
+        _ => "check that nvidia-smi works",
+    };
+    format!("{code}: {remedy}")
+}

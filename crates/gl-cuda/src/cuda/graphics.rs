@@ -1,0 +1,145 @@
+//! Registered graphics resources.
+
+use super::{Context, Pyramid, Raw, Stream};
+use crate::Result;
+use gl_cuda_sys::{self as sys, CUgraphicsResource, CUresult};
+use std::{
+    ffi::c_void,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
+};
+
+pub(crate) struct Resource {
+    context: Arc<Context>,
+    raw: Raw<c_void>,
+    map_flags: AtomicU32,
+}
+
+impl Resource {
+    /// # Safety
+    /// On success, `register` has written a new resource of `context`.
+    pub unsafe fn register(
+        context: &Arc<Context>,
+        call: &'static str,
+        register: impl FnOnce(*mut CUgraphicsResource) -> CUresult,
+    ) -> Result<Self> {
+        let mut raw = Raw::NULL;
+        context.check(call, register(&mut raw.0))?;
+        let map_flags = AtomicU32::new(sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_NONE);
+        Ok(Self { context: context.clone(), raw, map_flags })
+    }
+
+    pub fn gl_buffer(context: &Arc<Context>, name: u32) -> Result<Self> {
+        let register = context.driver.sys.gl.cuGraphicsGLRegisterBuffer;
+        // SAFETY: the pointer is valid, and the driver checks the name.
+        unsafe {
+            Self::register(context, "cuGraphicsGLRegisterBuffer", |out| register(out, name, 0))
+        }
+    }
+
+    pub fn gl_image(context: &Arc<Context>, name: u32, target: u32, gather: bool) -> Result<Self> {
+        let register = context.driver.sys.gl.cuGraphicsGLRegisterImage;
+        let gather = if gather { sys::CU_GRAPHICS_REGISTER_FLAGS_TEXTURE_GATHER } else { 0 };
+        let flags = sys::CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST | gather;
+        // SAFETY: the pointer is valid, and the driver checks the name.
+        unsafe {
+            Self::register(context, "cuGraphicsGLRegisterImage", |out| {
+                register(out, name, target, flags)
+            })
+        }
+    }
+
+    fn functions(&self) -> &sys::Graphics {
+        &self.context.driver.sys.graphics
+    }
+
+    pub fn set_map_flags(&self, flags: u32) -> Result<()> {
+        if self.map_flags.load(Ordering::Relaxed) != flags {
+            // SAFETY: the resource is alive.
+            let code =
+                unsafe { (self.functions().cuGraphicsResourceSetMapFlags)(self.raw.0, flags) };
+            self.context.check("cuGraphicsResourceSetMapFlags", code)?;
+            self.map_flags.store(flags, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    /// The address and size of a mapped buffer.
+    pub fn pointer(&self) -> Result<(u64, usize)> {
+        let (mut address, mut size) = (0, 0);
+        let get = self.functions().cuGraphicsResourceGetMappedPointer;
+        // SAFETY: the resource is alive, and the pointers valid.
+        let code = unsafe { get(&mut address, &mut size, self.raw.0) };
+        self.context.check("cuGraphicsResourceGetMappedPointer", code).map(|()| (address, size))
+    }
+
+    /// The levels of a mapped image.
+    pub fn pyramid(&self) -> Result<Pyramid> {
+        let mut raw = std::ptr::null_mut();
+        let get = self.functions().cuGraphicsResourceGetMappedMipmappedArray;
+        // SAFETY: the resource is alive, and the pointer valid.
+        let code = unsafe { get(&mut raw, self.raw.0) };
+        self.context.check("cuGraphicsResourceGetMappedMipmappedArray", code)?;
+        Ok(Pyramid(Raw(raw.cast())))
+    }
+}
+
+impl Drop for Resource {
+    fn drop(&mut self) {
+        self.context.release(|| {
+            // SAFETY: we own it.
+            match unsafe { (self.functions().cuGraphicsUnregisterResource)(self.raw.0) } {
+                // The GL context is gone, and has taken the object with it.
+                CUresult::ERROR_INVALID_GRAPHICS_CONTEXT => Ok(()),
+                code => self.context.check("cuGraphicsUnregisterResource", code),
+            }
+        });
+    }
+}
+
+/// The resources of one batched map. It keeps its capacity from one use to the next.
+#[derive(Default)]
+pub(crate) struct ResourceList(Vec<Raw<c_void>>);
+
+impl ResourceList {
+    pub fn map<'a>(
+        &mut self,
+        resources: impl Iterator<Item = &'a Resource>,
+        stream: Stream,
+    ) -> Result<()> {
+        let map = stream.context.driver.sys.graphics.cuGraphicsMapResources;
+        self.call("cuGraphicsMapResources", map, resources, stream)
+    }
+
+    pub fn unmap<'a>(
+        &mut self,
+        resources: impl Iterator<Item = &'a Resource>,
+        stream: Stream,
+    ) -> Result<()> {
+        let unmap = stream.context.driver.sys.graphics.cuGraphicsUnmapResources;
+        self.call("cuGraphicsUnmapResources", unmap, resources, stream)
+    }
+
+    fn call<'a>(
+        &mut self,
+        name: &'static str,
+        function: unsafe extern "system" fn(
+            u32,
+            *mut CUgraphicsResource,
+            sys::CUstream,
+        ) -> CUresult,
+        resources: impl Iterator<Item = &'a Resource>,
+        stream: Stream,
+    ) -> Result<()> {
+        self.0.clear();
+        self.0.extend(resources.map(|resource| resource.raw));
+        if self.0.is_empty() {
+            return Ok(());
+        }
+        let (count, list) = (self.0.len() as u32, self.0.as_mut_ptr().cast());
+        // SAFETY: the resources are borrowed for the call, and `Raw` is a plain pointer.
+        stream.context.check(name, unsafe { function(count, list, stream.raw.cast()) })
+    }
+}

@@ -1,0 +1,59 @@
+//! Linear device memory and pinned host memory.
+
+use super::{Context, Raw, Stream};
+use crate::Result;
+use std::{ffi::c_void, sync::Arc};
+
+pub(crate) struct DeviceMemory {
+    pub(super) context: Arc<Context>,
+    pub address: u64,
+}
+
+impl DeviceMemory {
+    /// The zeroes are queued on `stream`.
+    pub fn zeroed(context: &Arc<Context>, bytes: usize, stream: Stream) -> Result<Self> {
+        let mut address = 0;
+        // SAFETY: the pointer is valid.
+        unsafe { cu!(context, cuMemAlloc_v2(&mut address, bytes)) }?;
+        let memory = Self { context: context.clone(), address };
+        // SAFETY: the range was just allocated, and freeing it waits for the work.
+        unsafe { cu!(context, cuMemsetD8Async(address, 0, bytes, stream.raw)) }?;
+        Ok(memory)
+    }
+}
+
+impl Drop for DeviceMemory {
+    fn drop(&mut self) {
+        // SAFETY: we own it.
+        self.context.release(|| unsafe { cu!(self.context, cuMemFree_v2(self.address)) });
+    }
+}
+
+pub(crate) struct PinnedMemory {
+    context: Arc<Context>,
+    raw: Raw<c_void>,
+    pub bytes: usize,
+}
+
+impl PinnedMemory {
+    pub fn zeroed(context: &Arc<Context>, bytes: usize) -> Result<Self> {
+        let mut raw = Raw::NULL;
+        // SAFETY: the pointer is valid, and on success leads to `bytes` writable bytes.
+        unsafe {
+            cu!(context, cuMemHostAlloc(&mut raw.0, bytes, 0))?;
+            raw.0.cast::<u8>().write_bytes(0, bytes);
+        }
+        Ok(Self { context: context.clone(), raw, bytes })
+    }
+
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.raw.0.cast()
+    }
+}
+
+impl Drop for PinnedMemory {
+    fn drop(&mut self) {
+        // SAFETY: we own it.
+        self.context.release(|| unsafe { cu!(self.context, cuMemFreeHost(self.raw.0)) });
+    }
+}

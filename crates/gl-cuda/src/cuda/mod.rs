@@ -1,0 +1,61 @@
+//! Thin owners of CUDA driver objects. They hold no policy, and call nothing above them.
+//!
+//! Every function here expects its [`Context`] to be current, except `Drop`, which sees to that.
+
+/// Calls one of cudarc's raw functions, and turns its code into our error.
+macro_rules! cu {
+    ($context:expr, $function:ident($($argument:expr),*)) => {
+        $context.check(
+            stringify!($function),
+            gl_cuda_sys::CUresult(cudarc::driver::sys::$function($($argument),*) as u32),
+        )
+    };
+}
+
+mod array;
+mod context;
+mod copy;
+mod driver;
+mod external;
+mod graphics;
+mod memory;
+mod stream;
+
+pub(crate) use array::{Array, MipmappedArray, ObjectKind, Pyramid, TextureSource};
+pub(crate) use context::{Context, Current, Source};
+pub(crate) use copy::{Place, copy_box, copy_bytes};
+pub use driver::Device;
+pub(crate) use driver::Driver;
+pub(crate) use external::{ExternalMemory, ExternalSemaphore};
+pub(crate) use graphics::{Resource, ResourceList};
+pub(crate) use memory::{DeviceMemory, PinnedMemory};
+pub(crate) use stream::{Event, OwnedStream, Stream};
+
+/// A driver handle. The driver lets any thread use one.
+#[repr(transparent)]
+struct Raw<T>(*mut T);
+
+impl<T> PartialEq for Raw<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl<T> Eq for Raw<T> {}
+
+impl<T> Clone for Raw<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Raw<T> {}
+
+// SAFETY: we never dereference a handle, and the driver's functions are thread-safe.
+unsafe impl<T> Send for Raw<T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T> Sync for Raw<T> {}
+
+impl<T> Raw<T> {
+    const NULL: Self = Self(std::ptr::null_mut());
+}

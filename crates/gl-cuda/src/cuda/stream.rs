@@ -1,0 +1,121 @@
+//! Streams and events.
+
+use super::{Context, Raw};
+use crate::{Error, Result};
+use cudarc::driver::{CudaStream, sys};
+use gl_cuda_sys::CUresult;
+use std::sync::Arc;
+
+/// A live stream, borrowed from cudarc or from an [`OwnedStream`].
+#[derive(Clone, Copy)]
+pub(crate) struct Stream<'a> {
+    pub context: &'a Context,
+    pub(super) raw: sys::CUstream,
+}
+
+impl<'a> Stream<'a> {
+    /// A user's stream on which a hand-over can take place.
+    pub fn for_hand_over(context: &'a Context, stream: &'a CudaStream) -> Result<Self> {
+        if !context.is(stream.context()) {
+            return Err(Error::ForeignStream);
+        }
+        let stream = Self::new(context, stream);
+        if stream.is_capturing()? { Err(Error::Capturing) } else { Ok(stream) }
+    }
+
+    pub fn new(context: &'a Context, stream: &'a CudaStream) -> Self {
+        Self { context, raw: stream.cu_stream() }
+    }
+
+    pub fn is_capturing(self) -> Result<bool> {
+        let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        // SAFETY: the stream is alive, and the pointer valid.
+        unsafe { cu!(self.context, cuStreamIsCapturing(self.raw, &mut status)) }?;
+        Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+    }
+
+    pub fn synchronize(self) -> Result<()> {
+        // SAFETY: the stream is alive.
+        unsafe { cu!(self.context, cuStreamSynchronize(self.raw)) }
+    }
+
+    pub fn is_idle(self) -> Result<bool> {
+        // SAFETY: the stream is alive.
+        ready(self.context, "cuStreamQuery", unsafe { sys::cuStreamQuery(self.raw) })
+    }
+
+    pub fn wait(self, event: &Event) -> Result<()> {
+        // SAFETY: both are alive.
+        unsafe { cu!(self.context, cuStreamWaitEvent(self.raw, event.raw.0, 0)) }
+    }
+}
+
+fn ready(context: &Context, call: &'static str, code: sys::CUresult) -> Result<bool> {
+    match CUresult(code as u32) {
+        CUresult::ERROR_NOT_READY => Ok(false),
+        code => context.check(call, code).map(|()| true),
+    }
+}
+
+/// A stream of our own. Making one through cudarc would change how it tracks the user's memory.
+pub(crate) struct OwnedStream {
+    context: Arc<Context>,
+    raw: Raw<sys::CUstream_st>,
+}
+
+impl OwnedStream {
+    pub fn new(context: &Arc<Context>) -> Result<Self> {
+        let (mut raw, flags) = (Raw::NULL, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
+        // SAFETY: the pointer is valid.
+        unsafe { cu!(context, cuStreamCreate(&mut raw.0, flags)) }?;
+        Ok(Self { context: context.clone(), raw })
+    }
+
+    pub fn get(&self) -> Stream<'_> {
+        Stream { context: &self.context, raw: self.raw.0 }
+    }
+}
+
+impl Drop for OwnedStream {
+    fn drop(&mut self) {
+        // SAFETY: we own it, and the driver lets queued work finish.
+        self.context.release(|| unsafe { cu!(self.context, cuStreamDestroy_v2(self.raw.0)) });
+    }
+}
+
+/// An event. It counts as finished until it is first recorded.
+pub(crate) struct Event {
+    context: Arc<Context>,
+    raw: Raw<sys::CUevent_st>,
+}
+
+impl Event {
+    pub fn new(context: &Arc<Context>) -> Result<Self> {
+        let (mut raw, flags) = (Raw::NULL, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32);
+        // SAFETY: the pointer is valid.
+        unsafe { cu!(context, cuEventCreate(&mut raw.0, flags)) }?;
+        Ok(Self { context: context.clone(), raw })
+    }
+
+    pub fn record(&self, stream: Stream) -> Result<()> {
+        // SAFETY: both are alive.
+        unsafe { cu!(self.context, cuEventRecord(self.raw.0, stream.raw)) }
+    }
+
+    pub fn is_finished(&self) -> Result<bool> {
+        // SAFETY: the event is alive.
+        ready(&self.context, "cuEventQuery", unsafe { sys::cuEventQuery(self.raw.0) })
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        // SAFETY: the event is alive.
+        unsafe { cu!(self.context, cuEventSynchronize(self.raw.0)) }
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: we own it, and the driver lets queued waits finish.
+        self.context.release(|| unsafe { cu!(self.context, cuEventDestroy_v2(self.raw.0)) });
+    }
+}

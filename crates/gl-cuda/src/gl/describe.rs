@@ -1,0 +1,180 @@
+//! Asks GL what an object really is. Nothing here allocates unless it fails.
+
+use super::{
+    Gl, GlName, GlObject, Plane,
+    state::{BUFFER, TEXTURE_TARGETS},
+};
+use crate::{Error, ObjectId, Result, Target, shape::ImageShape};
+use glow::{HasContext, NativeBuffer, NativeFramebuffer, NativeRenderbuffer, NativeTexture};
+
+/// Only the compatibility profile has it.
+const TEXTURE_BORDER: u32 = 0x1005;
+
+impl Gl {
+    pub fn exists(&self, object: ObjectId) -> bool {
+        // SAFETY: the context is current.
+        unsafe {
+            match object {
+                ObjectId::Buffer(name) => self.glow.is_buffer(NativeBuffer(name)),
+                ObjectId::Texture(name) => self.glow.is_texture(NativeTexture(name)),
+                ObjectId::Renderbuffer(name) => self.glow.is_renderbuffer(NativeRenderbuffer(name)),
+                ObjectId::Framebuffer(Some(name)) => {
+                    self.glow.is_framebuffer(NativeFramebuffer(name))
+                }
+                _ => true,
+            }
+        }
+    }
+
+    pub fn require(&self, object: ObjectId) -> Result<()> {
+        if self.exists(object) { Ok(()) } else { Err(Error::NoSuchObject { object }) }
+    }
+
+    /// The target of a texture that exists, be it one that CUDA takes or not.
+    pub(super) fn raw_target(&self, name: GlName) -> u32 {
+        if let Some(direct) = &self.direct_access {
+            let mut target = 0;
+            // SAFETY: the context is current, and the answer is one integer.
+            unsafe {
+                (direct.GetTextureParameteriv)(name.get(), glow::TEXTURE_TARGET, &mut target)
+            };
+            return target as u32;
+        }
+        // Older GL cannot be asked, but binds a texture only to its own target. Each wrong guess
+        // raises an error, which we clear.
+        let binds = |&target: &u32| {
+            let _bound = self.bind(target, Some(name));
+            let right = self.bound(target) == Some(name);
+            if !right {
+                self.take_error();
+            }
+            right
+        };
+        TEXTURE_TARGETS.iter().map(|known| known.0).find(binds).unwrap_or(glow::NONE)
+    }
+
+    pub fn texture(&self, name: GlName) -> Result<GlObject> {
+        let object = ObjectId::Texture(name);
+        self.require(object)?;
+        let raw = self.raw_target(name);
+        let reason = match (Target::from_gl(raw), raw) {
+            (Some(target), _) => return Ok(GlObject::Texture(name, target)),
+            (_, glow::TEXTURE_2D_MULTISAMPLE | glow::TEXTURE_2D_MULTISAMPLE_ARRAY) => MULTISAMPLED,
+            (_, glow::TEXTURE_1D | glow::TEXTURE_1D_ARRAY) => {
+                "CUDA takes no 1D textures; use a 2D texture with one row for each layer"
+            }
+            (_, glow::TEXTURE_CUBE_MAP_ARRAY) => {
+                "CUDA takes no cube map arrays; use a 2D array with six layers for each cube"
+            }
+            (_, glow::TEXTURE_BUFFER) => "it is a buffer texture; adopt the buffer behind it",
+            _ => "its target is none that CUDA takes; copy it to a 2D texture",
+        };
+        Err(Error::Unsupported { object, reason: reason.into() })
+    }
+
+    pub(super) fn buffer_parameter(&self, name: u32) -> i64 {
+        let mut value = 0;
+        // SAFETY: the context is current, and the answer is one integer.
+        unsafe { (self.core.GetBufferParameteri64v)(BUFFER, name, &mut value) };
+        value
+    }
+
+    /// The size of a buffer that CUDA can be given now.
+    pub fn describe_buffer(&self, name: GlName) -> Result<usize> {
+        let object = ObjectId::Buffer(name);
+        let _bound = self.bind(BUFFER, Some(name));
+        if self.buffer_parameter(glow::BUFFER_MAPPED) != 0
+            && self.buffer_parameter(glow::BUFFER_ACCESS_FLAGS) as u32 & glow::MAP_PERSISTENT_BIT
+                == 0
+        {
+            let reason = "GL has it mapped; call glUnmapBuffer, or map it persistently".into();
+            return Err(Error::Unsupported { object, reason });
+        }
+        match self.buffer_parameter(glow::BUFFER_SIZE) {
+            ..=0 => Err(Error::NoStorage { object }),
+            bytes => Ok(bytes as usize),
+        }
+    }
+
+    /// A parameter of the texture that is bound to `target`.
+    pub(super) fn texture_parameter(&self, target: u32, name: u32) -> u32 {
+        // SAFETY: the context is current, and callers ask for single values.
+        unsafe { self.glow.get_tex_parameter_i32(target, name) as u32 }
+    }
+
+    /// The levels that CUDA will see, and whether the storage is fixed.
+    pub fn describe_image(&self, image: GlObject) -> Result<(ImageShape, bool)> {
+        let _bound = self.bind_object(image);
+        let (object, gl_target) = (image.id(), image.gl_target());
+        let plane = |level, face| self.bound_plane(object, gl_target, level, face);
+        let GlObject::Texture(_, target) = image else {
+            return Ok((image_shape(&plane(0, 0)?, Target::Tex2d)?, false));
+        };
+        let parameter = |name| self.texture_parameter(gl_target, name);
+        let (mut first, mut last) =
+            (parameter(glow::TEXTURE_BASE_LEVEL), parameter(glow::TEXTURE_MAX_LEVEL));
+        let fixed = parameter(glow::TEXTURE_IMMUTABLE_FORMAT) != 0;
+        if fixed {
+            let top = self.top_level(gl_target);
+            (first, last) = (first.min(top), last.min(top));
+        }
+        let base = plane(first, 0)?;
+        let mut shape = image_shape(&base, target)?;
+        let chain = shape.full_chain().min(last.saturating_sub(first) + 1);
+        shape.level_count = chain;
+        if fixed {
+            return Ok((shape, true));
+        }
+        let unsupported = |reason: &str| Err(Error::Unsupported { object, reason: reason.into() });
+        if self.compatibility.is_some()
+            && self.level_parameter(gl_target, 0, first, TEXTURE_BORDER) != 0
+        {
+            return unsupported("it has a border; make it with border 0");
+        }
+        let faces = if target == Target::Cube { 6 } else { 1 };
+        let is_whole = |level| {
+            (0..faces).filter(|&face| (level, face) != (first, 0)).all(|face| {
+                plane(level, face).is_ok_and(|it| {
+                    it.internal == base.internal && it.size == shape.level_size(level)
+                })
+            })
+        };
+        if !is_whole(first) {
+            return unsupported("its six faces differ in size or format, or some are missing");
+        }
+        // As for GL's samplers, a chain with a gap counts as its base level alone.
+        if !shape.levels().skip(1).all(is_whole) {
+            shape.level_count = 1;
+        }
+        Ok((shape, false))
+    }
+
+    /// The last level of the immutable texture that is bound to `target`.
+    pub(super) fn top_level(&self, target: u32) -> u32 {
+        if self.is_es() || self.sub_image.is_some() {
+            return self.texture_parameter(target, glow::TEXTURE_IMMUTABLE_LEVELS).max(1) - 1;
+        }
+        // That query is newer than GL 3.3.
+        let side = |level, name| self.level_parameter(target, 0, level, name);
+        let sides = [glow::TEXTURE_WIDTH, glow::TEXTURE_HEIGHT].map(|name| side(0, name));
+        let depth = if target == glow::TEXTURE_3D { side(0, glow::TEXTURE_DEPTH) } else { 1 };
+        let longest = sides[0].max(sides[1]).max(depth).max(1);
+        let chain = if target == glow::TEXTURE_RECTANGLE { 0 } else { longest.ilog2() };
+        (1..=chain).take_while(|&level| side(level, glow::TEXTURE_WIDTH) != 0).count() as u32
+    }
+}
+
+const MULTISAMPLED: &str = "it is multisampled; resolve it into a PixelBuffer with \
+    PixelBuffer::read_from, or blit it to a created texture";
+
+fn image_shape(plane: &Plane, target: Target) -> Result<ImageShape> {
+    let reason = match plane.format {
+        _ if plane.multisampled => MULTISAMPLED.into(),
+        Some(format) => {
+            let (size, base_level) = (plane.size, plane.level);
+            return Ok(ImageShape { target, format, size, base_level, level_count: 1 });
+        }
+        None => plane.refusal(),
+    };
+    Err(Error::Unsupported { object: plane.object, reason })
+}

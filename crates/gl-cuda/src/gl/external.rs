@@ -1,0 +1,197 @@
+//! `EXT_memory_object` and `EXT_semaphore`: GL's side of the Shared transport.
+
+use super::{
+    Gl, GlObject, Owned,
+    functions::{Imports, Loader, Sharing},
+    object::{Garbage, signed},
+};
+use crate::{Result, os_handle::OsHandle, shape::Shape};
+use glow::HasContext;
+use std::rc::Rc;
+
+const TEXTURE_TILING: u32 = 0x9580;
+const DEDICATED_MEMORY_OBJECT: u32 = 0x9581;
+const OPTIMAL_TILING: i32 = 0x9584;
+const LAYOUT_GENERAL: u32 = 0x958D;
+const DEVICE_UUID: u32 = 0x9597;
+const DRIVER_UUID: u32 = 0x9598;
+
+/// The platform's opaque handle type, its functions' suffix, and its extensions' suffix.
+const HANDLE: (u32, &str, &str) =
+    if cfg!(windows) { (0x9587, "Win32HandleEXT", "_win32") } else { (0x9586, "FdEXT", "_fd") };
+
+pub(crate) struct External {
+    sharing: Sharing,
+    imports: Imports,
+}
+
+/// The objects whose memory a signal or a wait makes visible.
+#[derive(Default)]
+pub(crate) struct Barriers {
+    buffers: Vec<u32>,
+    textures: Vec<u32>,
+    layouts: Vec<u32>,
+}
+
+impl Barriers {
+    pub fn set(&mut self, objects: impl Iterator<Item = GlObject>) {
+        self.buffers.clear();
+        self.textures.clear();
+        for object in objects {
+            match object {
+                GlObject::Buffer(name) => self.buffers.push(name.get()),
+                _ => self.textures.push(object.name().get()),
+            }
+        }
+        self.layouts.resize(self.textures.len(), LAYOUT_GENERAL);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.buffers.is_empty() && self.textures.is_empty()
+    }
+
+    /// # Safety
+    /// `call` is `glSignalSemaphoreEXT` or `glWaitSemaphoreEXT` of the current context.
+    unsafe fn pass(
+        &self,
+        call: unsafe extern "system" fn(u32, u32, *const u32, u32, *const u32, *const u32),
+        semaphore: u32,
+    ) {
+        let (buffers, textures) = (&self.buffers, &self.textures);
+        let counts = [buffers.len() as u32, textures.len() as u32];
+        // SAFETY: the caller's promise; the counts are the lists', with a layout for each texture.
+        unsafe {
+            call(
+                semaphore,
+                counts[0],
+                buffers.as_ptr(),
+                counts[1],
+                textures.as_ptr(),
+                self.layouts.as_ptr(),
+            )
+        }
+    }
+}
+
+impl External {
+    /// # Safety
+    /// `loader` returns null, or the named function of the context behind `gl`.
+    pub(super) unsafe fn load(gl: &glow::Context, loader: Loader) -> Result<Self, String> {
+        let needed =
+            ["GL_EXT_memory_object", "GL_EXT_semaphore"].map(|it| it.to_owned() + HANDLE.2);
+        if let Some(missing) = needed.iter().find(|&it| !gl.supported_extensions().contains(it)) {
+            return Err(format!("this GL lacks {missing}; NVIDIA's own driver has it"));
+        }
+        // SAFETY: the caller's promise.
+        let tables = unsafe { Sharing::load(loader, "EXT").zip(Imports::load(loader, HANDLE.1)) };
+        let (sharing, imports) = tables.ok_or("the GL loader lacks the EXT_semaphore functions")?;
+        Ok(Self { sharing, imports })
+    }
+
+    /// The UUIDs of the device and of the driver.
+    pub fn uuids(&self) -> ([u8; 16], [u8; 16]) {
+        let (mut device, mut driver) = ([0; 16], [0; 16]);
+        // SAFETY: the context is current, and a UUID has 16 bytes.
+        unsafe {
+            (self.sharing.GetUnsignedBytei_v)(DEVICE_UUID, 0, device.as_mut_ptr());
+            (self.sharing.GetUnsignedBytev)(DRIVER_UUID, driver.as_mut_ptr());
+        }
+        (device, driver)
+    }
+
+    pub(super) fn delete_memory(&self, name: u32) {
+        // SAFETY: the context is current, and the list has one name.
+        unsafe { (self.sharing.DeleteMemoryObjects)(1, &name) }
+    }
+
+    pub(super) fn delete_semaphore(&self, name: u32) {
+        // SAFETY: the context is current, and the list has one name.
+        unsafe { (self.sharing.DeleteSemaphores)(1, &name) }
+    }
+}
+
+impl Gl {
+    fn external(&self) -> Result<&External> {
+        self.external.as_ref().map_err(|reason| self.lacks(format!("share memory: {reason}")))
+    }
+
+    pub fn import_memory(
+        self: &Rc<Self>,
+        handle: OsHandle,
+        size: u64,
+        dedicated: bool,
+    ) -> Result<Owned<u32>> {
+        let (External { sharing, imports }, mut name) = (self.external()?, 0);
+        // SAFETY: the context is current, the pointers are valid, and the handle is open.
+        unsafe {
+            (sharing.CreateMemoryObjects)(1, &mut name);
+            let memory = Owned::new(self, name, Garbage::Memory(name));
+            (sharing.MemoryObjectParameteriv)(name, DEDICATED_MEMORY_OBJECT, &i32::from(dedicated));
+            handle.import(|raw| {
+                self.checked("glImportMemoryEXT", || {
+                    (imports.ImportMemory)(name, size, HANDLE.0, raw);
+                    Ok(())
+                })
+            })?;
+            Ok(memory)
+        }
+    }
+
+    pub fn import_semaphore(self: &Rc<Self>, handle: OsHandle) -> Result<Owned<u32>> {
+        let (External { sharing, imports }, mut name) = (self.external()?, 0);
+        // SAFETY: the context is current, the pointer is valid, and the handle is open.
+        unsafe {
+            (sharing.GenSemaphores)(1, &mut name);
+            let semaphore = Owned::new(self, name, Garbage::Semaphore(name));
+            handle.import(|raw| {
+                self.checked("glImportSemaphoreEXT", || {
+                    (imports.ImportSemaphore)(name, HANDLE.0, raw);
+                    Ok(())
+                })
+            })?;
+            Ok(semaphore)
+        }
+    }
+
+    /// Gives a new object its storage in imported memory.
+    pub fn place(&self, object: GlObject, shape: &Shape, memory: u32, offset: u64) -> Result<()> {
+        let sharing = &self.external()?.sharing;
+        let (_bound, target) = (self.bind_object(object), object.gl_target());
+        // SAFETY: the context is current.
+        unsafe {
+            let Shape::Image(image) = shape else {
+                (sharing.BufferStorageMem)(target, shape.bytes() as isize, memory, offset);
+                return Ok(());
+            };
+            let (format, levels) = (image.format.row().gl, image.level_count as i32);
+            let [width, height, depth] = signed(image.size);
+            self.glow.tex_parameter_i32(target, TEXTURE_TILING, OPTIMAL_TILING);
+            if image.target.has_depth() {
+                (sharing.TexStorageMem3D)(
+                    target, levels, format, width, height, depth, memory, offset,
+                );
+            } else {
+                (sharing.TexStorageMem2D)(target, levels, format, width, height, memory, offset);
+            }
+        }
+        Ok(())
+    }
+
+    /// The flush submits the signal, which must come before its wait.
+    pub fn signal(&self, semaphore: u32, barriers: &Barriers) {
+        if let Ok(external) = &self.external {
+            // SAFETY: the context is current.
+            unsafe {
+                barriers.pass(external.sharing.SignalSemaphore, semaphore);
+                self.glow.flush();
+            }
+        }
+    }
+
+    pub fn wait(&self, semaphore: u32, barriers: &Barriers) {
+        if let Ok(external) = &self.external {
+            // SAFETY: the context is current.
+            unsafe { barriers.pass(external.sharing.WaitSemaphore, semaphore) }
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Thin wrappers over OpenGL. Only this module knows how desktop GL, GLES and the window systems
+//! differ.
+//!
+//! Two rules hold throughout. Callers have checked that the context is current, which is the
+//! whole safety argument for a call that takes no pointer. And every function restores the state
+//! that it changes, through the guards in `state`.
+
+mod bytes;
+mod compute;
+mod context;
+mod current;
+mod describe;
+mod external;
+mod functions;
+mod label;
+mod object;
+mod pixels;
+mod plane;
+mod state;
+
+pub(crate) use context::Gl;
+pub(crate) use current::CurrentContext;
+pub(crate) use external::{Barriers, External};
+pub(crate) use label::Tag;
+pub(crate) use object::{Fence, GlObject, Owned};
+pub(crate) use pixels::Slab;
+pub use plane::GlImage;
+pub(crate) use plane::Plane;
+
+/// The name of a GL object, as `glGenTextures` and its kin give it.
+///
+/// It is the `.0` of any glow version's `NativeTexture`, `NativeBuffer` or `NativeRenderbuffer`.
+pub type GlName = std::num::NonZeroU32;

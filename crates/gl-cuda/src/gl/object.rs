@@ -1,0 +1,233 @@
+//! Makes and deletes GL objects.
+
+use super::{Gl, GlName, state::BUFFER};
+use crate::{
+    Error, Extent, ObjectId, Result, Target,
+    format::Class,
+    shape::{ImageShape, Shape},
+};
+use glow::{HasContext, NativeBuffer, NativeRenderbuffer, NativeTexture};
+use std::{ptr::null, rc::Rc, time::Duration};
+
+/// An object that holds data.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum GlObject {
+    Buffer(GlName),
+    Texture(GlName, Target),
+    Renderbuffer(GlName),
+}
+
+impl GlObject {
+    pub fn name(self) -> GlName {
+        let (Self::Buffer(name) | Self::Texture(name, _) | Self::Renderbuffer(name)) = self;
+        name
+    }
+
+    pub fn id(self) -> ObjectId {
+        match self {
+            Self::Buffer(name) => ObjectId::Buffer(name),
+            Self::Texture(name, _) => ObjectId::Texture(name),
+            Self::Renderbuffer(name) => ObjectId::Renderbuffer(name),
+        }
+    }
+
+    pub fn gl_target(self) -> u32 {
+        match self {
+            Self::Buffer(_) => BUFFER,
+            Self::Texture(_, target) => target.gl_target(),
+            Self::Renderbuffer(_) => glow::RENDERBUFFER,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Garbage {
+    Object(GlObject),
+    Memory(u32),
+    Semaphore(u32),
+    Fence(glow::Fence),
+}
+
+/// Deletes a GL object when it drops, or as soon after as the context is current.
+pub(crate) struct Owned<T> {
+    gl: Rc<Gl>,
+    pub raw: T,
+    garbage: Option<Garbage>,
+}
+
+impl<T> Owned<T> {
+    pub(super) fn new(gl: &Rc<Gl>, raw: T, garbage: Garbage) -> Self {
+        Self { gl: gl.clone(), raw, garbage: Some(garbage) }
+    }
+
+    /// Leaves the object to the user.
+    pub fn disown(mut self) {
+        self.garbage = None;
+    }
+}
+
+impl<T> Drop for Owned<T> {
+    fn drop(&mut self) {
+        match self.garbage {
+            Some(garbage) if self.gl.is_current() => self.gl.delete(garbage),
+            waiting => self.gl.garbage.borrow_mut().extend(waiting),
+        }
+    }
+}
+
+pub(crate) type Fence = Owned<glow::Fence>;
+
+impl Fence {
+    /// Whether GL passed the fence within `timeout`. A lost context has passed every fence.
+    pub fn passed(&self, timeout: Duration) -> bool {
+        let nanoseconds = timeout.as_nanos().try_into().unwrap_or(i32::MAX);
+        let flush = glow::SYNC_FLUSH_COMMANDS_BIT;
+        // SAFETY: the context is current, and the fence is alive.
+        unsafe {
+            self.gl.glow.client_wait_sync(self.raw, flush, nanoseconds) != glow::TIMEOUT_EXPIRED
+        }
+    }
+}
+
+pub(super) fn no_name(reason: String) -> Error {
+    Error::System { call: "making a GL object", reason }
+}
+
+impl Gl {
+    pub fn fence(self: &Rc<Self>) -> Result<Fence> {
+        // SAFETY: the context is current.
+        let fence = unsafe { self.glow.fence_sync(glow::SYNC_GPU_COMMANDS_COMPLETE, 0) };
+        fence.map(|fence| Owned::new(self, fence, Garbage::Fence(fence))).map_err(no_name)
+    }
+
+    /// A name with no storage yet.
+    pub fn generate(self: &Rc<Self>, shape: &Shape, renderbuffer: bool) -> Result<Owned<GlObject>> {
+        self.generate_unowned(shape, renderbuffer)
+            .map(|object| Owned::new(self, object, Garbage::Object(object)))
+    }
+
+    pub(super) fn generate_unowned(&self, shape: &Shape, renderbuffer: bool) -> Result<GlObject> {
+        let gl = &self.glow;
+        // SAFETY: the context is current.
+        unsafe {
+            match shape {
+                Shape::Buffer(_) => gl.create_buffer().map(|it| GlObject::Buffer(it.0)),
+                _ if renderbuffer => {
+                    gl.create_renderbuffer().map(|it| GlObject::Renderbuffer(it.0))
+                }
+                Shape::Image(image) => {
+                    gl.create_texture().map(|it| GlObject::Texture(it.0, image.target))
+                }
+            }
+        }
+        .map_err(no_name)
+    }
+
+    /// Gives a new object storage of GL's own, fixed where GL can fix it.
+    pub fn allocate(&self, object: GlObject, shape: &Shape, mappable: bool) {
+        let _bound = self.bind_object(object);
+        let target = object.gl_target();
+        // SAFETY: the context is current, and null means no initial data.
+        unsafe {
+            let Shape::Image(image) = shape else {
+                let bytes = shape.bytes() as isize;
+                let map = glow::MAP_READ_BIT
+                    | glow::MAP_WRITE_BIT
+                    | glow::MAP_PERSISTENT_BIT
+                    | glow::MAP_COHERENT_BIT;
+                let flags = glow::DYNAMIC_STORAGE_BIT | if mappable { map } else { 0 };
+                return match &self.buffer_storage {
+                    Some(storage) => (storage.BufferStorage)(target, bytes, null(), flags),
+                    None => (self.core.BufferData)(target, bytes, null(), glow::DYNAMIC_COPY),
+                };
+            };
+            let (format, levels) = (image.format.row().gl, image.level_count as i32);
+            let [width, height, depth] = signed(image.size);
+            if target == glow::RENDERBUFFER {
+                self.glow.renderbuffer_storage(target, format, width, height);
+            } else if image.target.has_depth() {
+                self.glow.tex_storage_3d(target, levels, format, width, height, depth);
+            } else {
+                self.glow.tex_storage_2d(target, levels, format, width, height);
+            }
+        }
+    }
+
+    /// With GL's default filters, an integer texture is incomplete and reads as black.
+    pub fn make_complete(&self, object: GlObject, shape: &Shape) {
+        if let GlObject::Texture(..) = object
+            && matches!(
+                shape.image().format.row().class,
+                Class::Uint | Class::Sint | Class::Stencil
+            )
+        {
+            let _bound = self.bind_object(object);
+            let mips = shape.image().level_count > 1;
+            let min = if mips { glow::NEAREST_MIPMAP_NEAREST } else { glow::NEAREST };
+            for filter in
+                [(glow::TEXTURE_MIN_FILTER, min), (glow::TEXTURE_MAG_FILTER, glow::NEAREST)]
+            {
+                // SAFETY: the context is current.
+                unsafe {
+                    self.glow.tex_parameter_i32(object.gl_target(), filter.0, filter.1 as i32)
+                }
+            }
+        }
+    }
+
+    /// Refuses an image that this context cannot make.
+    pub fn check_limits(&self, shape: &ImageShape, renderbuffer: bool) -> Result<()> {
+        let limit = |name| self.integer(name) as u32;
+        let side = limit(match shape.target {
+            _ if renderbuffer => glow::MAX_RENDERBUFFER_SIZE,
+            Target::Rectangle if self.is_es() => return Err(self.lacks("make rectangle textures")),
+            Target::Rectangle => glow::MAX_RECTANGLE_TEXTURE_SIZE,
+            Target::Cube => glow::MAX_CUBE_MAP_TEXTURE_SIZE,
+            Target::Tex3d => glow::MAX_3D_TEXTURE_SIZE,
+            Target::Tex2d | Target::Tex2dArray => glow::MAX_TEXTURE_SIZE,
+        });
+        let depth = match shape.target {
+            Target::Tex3d => side,
+            Target::Tex2dArray => limit(glow::MAX_ARRAY_TEXTURE_LAYERS),
+            _ => shape.size.depth,
+        };
+        let limit = Extent::from([side, side, depth]);
+        let depth_like = matches!(shape.format.row().class, Class::Depth | Class::Stencil);
+        let rule = match shape.target {
+            Target::Tex3d if depth_like => "GL has no 3D depth or stencil textures".into(),
+            _ if !shape.size.fits_in(limit) => format!("GL's limit is {limit}"),
+            _ => return Ok(()),
+        };
+        Err(Error::InvalidSize { what: format!("a {shape}"), rule })
+    }
+
+    pub fn lacks(&self, needed: impl Into<String>) -> Error {
+        Error::UnsupportedGl { version: self.version.clone(), needed: needed.into() }
+    }
+
+    pub(super) fn delete(&self, garbage: Garbage) {
+        let gl = &self.glow;
+        // SAFETY: the context is current, and each object is deleted once.
+        unsafe {
+            match garbage {
+                Garbage::Object(GlObject::Buffer(name)) => gl.delete_buffer(NativeBuffer(name)),
+                Garbage::Object(GlObject::Texture(name, _)) => {
+                    gl.delete_texture(NativeTexture(name))
+                }
+                Garbage::Object(GlObject::Renderbuffer(name)) => {
+                    gl.delete_renderbuffer(NativeRenderbuffer(name))
+                }
+                Garbage::Fence(fence) => gl.delete_sync(fence),
+                Garbage::Memory(name) => self.external.iter().for_each(|it| it.delete_memory(name)),
+                Garbage::Semaphore(name) => {
+                    self.external.iter().for_each(|it| it.delete_semaphore(name))
+                }
+            }
+        }
+    }
+}
+
+/// Sizes have been checked against GL's limits, or come from GL.
+pub(super) fn signed(size: Extent) -> [i32; 3] {
+    <[u32; 3]>::from(size).map(|side| side as i32)
+}

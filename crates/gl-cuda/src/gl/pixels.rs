@@ -1,0 +1,418 @@
+//! The driver's pack and unpack: moves texels between an image and a buffer or the host.
+//!
+//! Whatever GL would refuse is refused here first, since a hand-over never reads GL's errors.
+
+use super::{
+    Gl, GlName, GlObject, Plane,
+    object::{Garbage, no_name, signed},
+    plane::face_target,
+};
+use crate::{
+    Error, Extent, Format, ObjectId, Result, Target,
+    format::Class,
+    shape::{ImageShape, Shape},
+};
+use glow::{
+    DRAW_FRAMEBUFFER, HasContext, NativeRenderbuffer, NativeTexture, PixelPackData,
+    PixelUnpackData, READ_FRAMEBUFFER,
+};
+use scopeguard::guard;
+use std::cell::Cell;
+
+/// Whole rows of one layer of a level, or whole layers.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Slab {
+    pub level: u32,
+    pub row: u32,
+    pub layer: u32,
+    pub size: Extent,
+}
+
+impl Slab {
+    /// Covers an image with slabs of at most `limit` bytes, or one row if that is longer.
+    pub fn split(image: &ImageShape, limit: usize) -> impl Iterator<Item = Self> + Clone {
+        image.levels().flat_map(move |level| {
+            let Extent { width, height, depth } = image.level_size(level);
+            let rows = (limit / (width as usize * image.format.texel_bytes())).max(1);
+            let layers = if image.target.has_depth() { (rows / height as usize).max(1) } else { 1 };
+            (0..depth).step_by(layers).flat_map(move |layer| {
+                (0..height).step_by(rows).map(move |row| {
+                    let height = (height - row).min(rows.try_into().unwrap_or(u32::MAX));
+                    let depth = (depth - layer).min(layers.try_into().unwrap_or(u32::MAX));
+                    Self { level, row, layer, size: Extent { width, height, depth } }
+                })
+            })
+        })
+    }
+
+    pub fn bytes(&self, format: Format) -> usize {
+        self.size.texels() * format.texel_bytes()
+    }
+
+    fn whole(plane: &Plane) -> Self {
+        Self { level: plane.level, row: 0, layer: plane.layer, size: plane.size }
+    }
+}
+
+/// Where the tightly packed texels of a slab are.
+enum Pixels<'a> {
+    Host(&'a mut [u8]),
+    Buffer(GlName),
+}
+
+impl Pixels<'_> {
+    fn buffer(&self) -> Option<GlName> {
+        if let Self::Buffer(name) = *self { Some(name) } else { None }
+    }
+
+    /// Safe callers cannot make GL run past the end of a slice.
+    fn check(&self, slab: Slab, format: Format) {
+        if let Self::Host(bytes) = self {
+            assert_eq!(bytes.len(), slab.bytes(format));
+        }
+    }
+}
+
+/// Images that stand between a buffer and what GL can only blit, kept from frame to frame.
+#[derive(Default)]
+pub(super) struct Scratch {
+    upload: Cell<Option<(GlObject, u32, Extent)>>,
+    resolve: Cell<Option<(GlObject, u32, Extent)>>,
+}
+
+impl Scratch {
+    pub fn delete(&self, gl: &Gl) {
+        for (object, ..) in [self.upload.take(), self.resolve.take()].into_iter().flatten() {
+            gl.delete(Garbage::Object(object));
+        }
+    }
+}
+
+impl Gl {
+    pub fn read_slab(
+        &self,
+        of: GlObject,
+        shape: &ImageShape,
+        slab: Slab,
+        to: &mut [u8],
+    ) -> Result<()> {
+        self.pack(&Plane::of(of, shape, slab.level), shape.format, slab, Pixels::Host(to))
+    }
+
+    /// It may scramble `data`.
+    pub fn write_slab(
+        &self,
+        of: GlObject,
+        shape: &ImageShape,
+        slab: Slab,
+        data: &mut [u8],
+    ) -> Result<()> {
+        self.unpack(&Plane::of(of, shape, slab.level), shape.format, slab, Pixels::Host(data))
+    }
+
+    /// Reads a plane into a buffer that holds `picture`.
+    pub fn read_plane(&self, plane: &Plane, picture: &ImageShape, buffer: GlName) -> Result<()> {
+        self.check_transfer(plane, picture)?;
+        if self.compute_transfer(plane, picture, buffer, false) {
+            return Ok(());
+        }
+        self.barrier();
+        self.pack(plane, picture.format, Slab::whole(plane), Pixels::Buffer(buffer))
+    }
+
+    /// Writes a buffer that holds `picture` to a plane.
+    pub fn write_plane(&self, plane: &Plane, picture: &ImageShape, buffer: GlName) -> Result<()> {
+        self.check_transfer(plane, picture)?;
+        if self.compute_transfer(plane, picture, buffer, true) {
+            return Ok(());
+        }
+        self.barrier();
+        self.unpack(plane, picture.format, Slab::whole(plane), Pixels::Buffer(buffer))
+    }
+
+    /// GL converts only within a family: integers, depths, stencils, and all other colours.
+    fn check_transfer(&self, plane: &Plane, picture: &ImageShape) -> Result<()> {
+        let object = plane.object;
+        if plane.size != picture.size {
+            return Err(Error::WrongSize { object, expected: picture.size, actual: plane.size });
+        }
+        let is_integer = |format: Format| matches!(format.row().class, Class::Uint | Class::Sint);
+        let fits = match picture.format.row().class {
+            Class::Depth => plane.has_depth,
+            Class::Stencil => plane.has_stencil,
+            _ if plane.has_depth || plane.has_stencil => false,
+            _ => is_integer(picture.format) == plane.format.is_some_and(is_integer),
+        };
+        let expected = || format!("one that converts to {}", picture.format);
+        fits.then_some(()).ok_or_else(|| Error::WrongFormat {
+            object,
+            expected: expected(),
+            actual: plane.format_name(),
+        })
+    }
+
+    fn pack(&self, plane: &Plane, format: Format, slab: Slab, mut to: Pixels) -> Result<()> {
+        to.check(slab, format);
+        if plane.multisampled {
+            let resolved = self.scratch_image(&self.scratch.resolve, plane, true)?;
+            self.blit((plane, slab.layer), &resolved, format, slab.size, 0)?;
+            return self.pack(&resolved, format, Slab::whole(&resolved), to);
+        }
+        let _pixels = self.plain_pixels(glow::PIXEL_PACK_BUFFER, to.buffer());
+        let (layout, ty) = format.row().pack;
+        let ([width, height, depth], row) = (signed(slab.size), slab.row as i32);
+        if let (Some(functions), ObjectId::Texture(name)) = (&self.sub_image, plane.object) {
+            let (level, layer) = (slab.level as i32, slab.layer as i32);
+            let bytes = slab.bytes(format).try_into().unwrap_or(i32::MAX);
+            let address = match to {
+                Pixels::Host(bytes) => bytes.as_mut_ptr(),
+                Pixels::Buffer(_) => std::ptr::null_mut(),
+            };
+            let read = functions.GetTextureSubImage;
+            // SAFETY: the context is current, and GL writes at most `bytes` bytes.
+            unsafe {
+                read(
+                    name.get(),
+                    level,
+                    0,
+                    row,
+                    layer,
+                    width,
+                    height,
+                    depth,
+                    layout,
+                    ty,
+                    bytes,
+                    address,
+                )
+            };
+            return Ok(());
+        }
+        let _plain = self.plain_framebuffer();
+        let layer_bytes = slab.bytes(format) / depth as usize;
+        for index in 0..slab.size.depth {
+            let _source = self.attach(READ_FRAMEBUFFER, plane, slab.layer + index, format)?;
+            if self.is_es() && !self.es_can_read(plane, format) {
+                return Err(self.lacks(format!(
+                    "read {} as {format}; GLES always reads RGBA8, RGBA32F, RGBA32UI and RGBA32I",
+                    plane.object
+                )));
+            }
+            let data = match &mut to {
+                Pixels::Host(bytes) => {
+                    PixelPackData::Slice(bytes.chunks_mut(layer_bytes).nth(index as usize))
+                }
+                Pixels::Buffer(_) => PixelPackData::BufferOffset(0),
+            };
+            // SAFETY: the context is current, and the packed layer fills the slice exactly.
+            unsafe { self.glow.read_pixels(0, row, width, height, layout, ty, data) }
+        }
+        Ok(())
+    }
+
+    /// GLES reads one fixed layout for each class of colour, and one of the driver's choice.
+    fn es_can_read(&self, plane: &Plane, format: Format) -> bool {
+        let always = match plane.format.map_or(Class::Unorm, |format| format.row().class) {
+            _ if plane.has_depth || plane.has_stencil => {
+                let needs = match format.row().class {
+                    Class::Depth => "GL_NV_read_depth",
+                    _ => "GL_NV_read_stencil",
+                };
+                return self.glow.supported_extensions().contains(needs);
+            }
+            Class::Uint => Format::Rgba32Ui,
+            Class::Sint => Format::Rgba32I,
+            Class::Float => Format::Rgba32F,
+            Class::Snorm => Format::Rgba8Snorm,
+            _ => Format::Rgba8,
+        };
+        let get = |name| self.integer(name) as u32;
+        let chosen = (
+            get(glow::IMPLEMENTATION_COLOR_READ_FORMAT),
+            get(glow::IMPLEMENTATION_COLOR_READ_TYPE),
+        );
+        [always.row().pack, chosen].contains(&format.row().pack)
+    }
+
+    fn unpack(&self, plane: &Plane, format: Format, slab: Slab, from: Pixels) -> Result<()> {
+        from.check(slab, format);
+        let object = plane.object;
+        let refuse = |reason: &str| Err(Error::Unsupported { object, reason: reason.into() });
+        if plane.multisampled || plane.compressed {
+            return refuse(
+                "it is multisampled or compressed; write a plain texture, and draw that",
+            );
+        }
+        if (plane.has_depth || plane.has_stencil) && plane.format != Some(format) {
+            return refuse("depth and stencil are written only to an image of the same format");
+        }
+        if !matches!(object, ObjectId::Texture(_)) {
+            let like =
+                Plane::known(object, plane.target, plane.format.unwrap_or(format), slab.size);
+            let between = self.scratch_image(&self.scratch.upload, &like, false)?;
+            self.unpack(&between, format, Slab::whole(&between), from)?;
+            return self.blit((&between, 0), plane, format, slab.size, slab.row);
+        }
+        let (mut layout, ty) = format.row().pack;
+        let _pixels = self.plain_pixels(glow::PIXEL_UNPACK_BUFFER, from.buffer());
+        // GLES converts nothing, not even by dropping the fourth channel.
+        let exact = plane.format.is_some_and(|own| own.row().pack == format.row().pack);
+        let padded = plane.format.is_some_and(Format::is_padded);
+        let data = match from {
+            Pixels::Host(bytes) if self.is_es() && padded => {
+                layout = if layout == glow::RGBA { glow::RGB } else { glow::RGB_INTEGER };
+                PixelUnpackData::Slice(Some(drop_padding(bytes, format.texel_bytes())))
+            }
+            Pixels::Host(bytes) => PixelUnpackData::Slice(Some(bytes)),
+            Pixels::Buffer(_) if self.is_es() && (padded || !exact) => {
+                return Err(self.lacks(format!("convert {format} to {}", plane.format_name())));
+            }
+            Pixels::Buffer(_) => PixelUnpackData::BufferOffset(0),
+        };
+        let _bound = self.bind(plane.target, plane.name());
+        let [width, height, depth] = signed(slab.size);
+        let [level, y, z] = [slab.level, slab.row, slab.layer].map(|value| value as i32);
+        let gl = &self.glow;
+        // SAFETY: the context is current, and the packed slab fills the slice exactly.
+        unsafe {
+            match face_target(plane.target, slab.layer) {
+                target if is_layered(target) => gl.tex_sub_image_3d(
+                    target, level, 0, y, z, width, height, depth, layout, ty, data,
+                ),
+                target => gl.tex_sub_image_2d(target, level, 0, y, width, height, layout, ty, data),
+            }
+        }
+        Ok(())
+    }
+
+    /// A single-sampled texture or renderbuffer with the size and format of `like`.
+    fn scratch_image(
+        &self,
+        kept: &Cell<Option<(GlObject, u32, Extent)>>,
+        like: &Plane,
+        renderbuffer: bool,
+    ) -> Result<Plane> {
+        let object = match kept.get() {
+            Some((object, internal, size)) if (internal, size) == (like.internal, like.size) => {
+                object
+            }
+            _ => {
+                kept.take().into_iter().for_each(|old| self.delete(Garbage::Object(old.0)));
+                let shape = Shape::Image(ImageShape::flat(Format::Rgba8, like.size));
+                let object = self.generate_unowned(&shape, renderbuffer)?;
+                let (_bound, target) = (self.bind_object(object), object.gl_target());
+                let [width, height, _] = signed(like.size);
+                // SAFETY: the context is current.
+                unsafe {
+                    match renderbuffer {
+                        true => {
+                            self.glow.renderbuffer_storage(target, like.internal, width, height)
+                        }
+                        false => self.glow.tex_storage_2d(target, 1, like.internal, width, height),
+                    }
+                }
+                kept.set(Some((object, like.internal, like.size)));
+                object
+            }
+        };
+        let (target, object) = (object.gl_target(), object.id());
+        Ok(Plane { object, target, level: 0, layer: 0, multisampled: false, ..*like })
+    }
+
+    /// Copies a layer's first rows to `to`, from its row `row` on.
+    fn blit(
+        &self,
+        from: (&Plane, u32),
+        to: &Plane,
+        format: Format,
+        size: Extent,
+        row: u32,
+    ) -> Result<()> {
+        let _plain = self.plain_framebuffer();
+        let _source = self.attach(READ_FRAMEBUFFER, from.0, from.1, format)?;
+        let _destination = self.attach(DRAW_FRAMEBUFFER, to, 0, format)?;
+        if to.name().is_none() && self.is_es() && self.integer(glow::SAMPLE_BUFFERS) != 0 {
+            return Err(self.lacks("write to a multisampled window; draw a texture instead"));
+        }
+        let ([width, height, _], y, mask) = (signed(size), row as i32, aspect(format).1);
+        // SAFETY: the context is current.
+        unsafe {
+            self.glow.blit_framebuffer(
+                0,
+                0,
+                width,
+                height,
+                0,
+                y,
+                width,
+                y + height,
+                mask,
+                glow::NEAREST,
+            )
+        };
+        Ok(())
+    }
+
+    /// Binds a framebuffer that shows one layer of `plane`, and lives as long as the guard.
+    fn attach(&self, side: u32, plane: &Plane, layer: u32, format: Format) -> Result<impl Sized> {
+        let gl = &self.glow;
+        let Some(name) = plane.name() else { return Ok((self.bind(side, None), None)) };
+        let (point, level) = (aspect(format).0, plane.level as i32);
+        // SAFETY: the context is current.
+        let guards = unsafe {
+            let framebuffer = gl.create_framebuffer().map_err(no_name)?;
+            let owner = guard(framebuffer, |framebuffer| gl.delete_framebuffer(framebuffer));
+            let guards = (self.bind(side, Some(framebuffer.0)), Some(owner));
+            let texture = Some(NativeTexture(name));
+            match face_target(plane.target, layer) {
+                target @ glow::RENDERBUFFER => {
+                    gl.framebuffer_renderbuffer(side, point, target, Some(NativeRenderbuffer(name)))
+                }
+                target if is_layered(target) => {
+                    gl.framebuffer_texture_layer(side, point, texture, level, layer as i32)
+                }
+                target => gl.framebuffer_texture_2d(side, point, target, texture, level),
+            }
+            if point != glow::COLOR_ATTACHMENT0 {
+                // Before GL 4.1, a framebuffer that selects a missing buffer is incomplete.
+                let name = Some(framebuffer.0);
+                let _both = (self.bind(READ_FRAMEBUFFER, name), self.bind(DRAW_FRAMEBUFFER, name));
+                gl.read_buffer(glow::NONE);
+                gl.draw_buffers(&[glow::NONE]);
+            }
+            guards
+        };
+        match self.is_complete(side) {
+            true => Ok(guards),
+            false => Err(self.lacks(format!(
+                "render to {}, so {} cannot be copied; use a format with 1, 2 or 4 channels that it \
+                 can render to",
+                plane.format_name(),
+                plane.object
+            ))),
+        }
+    }
+}
+
+fn is_layered(target: u32) -> bool {
+    Target::from_gl(target).is_some_and(Target::has_depth)
+        || matches!(target, glow::TEXTURE_CUBE_MAP_ARRAY | glow::TEXTURE_2D_MULTISAMPLE_ARRAY)
+}
+
+/// The attachment point and the blit mask.
+fn aspect(format: Format) -> (u32, u32) {
+    match format.row().class {
+        Class::Depth => (glow::DEPTH_ATTACHMENT, glow::DEPTH_BUFFER_BIT),
+        Class::Stencil => (glow::STENCIL_ATTACHMENT, glow::STENCIL_BUFFER_BIT),
+        _ => (glow::COLOR_ATTACHMENT0, glow::COLOR_BUFFER_BIT),
+    }
+}
+
+/// Squeezes four-channel texels to three channels, in place.
+fn drop_padding(bytes: &mut [u8], texel: usize) -> &[u8] {
+    let (count, kept) = (bytes.len() / texel, texel / 4 * 3);
+    for index in 1..count {
+        bytes.copy_within(index * texel..index * texel + kept, index * kept);
+    }
+    &bytes[..count * kept]
+}

@@ -1,0 +1,156 @@
+//! One entry of the registry, and what users see of it.
+
+use super::Graphics;
+use crate::{Extent, Format, GlName, Target, Transport, shape::Shape, side::CudaSide};
+use std::{
+    cell::{Cell, RefCell},
+    fmt,
+    sync::Arc,
+};
+
+/// Names an object in errors and in the registry's listing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum ObjectId {
+    /// A GL buffer.
+    Buffer(GlName),
+    /// A GL texture.
+    Texture(GlName),
+    /// A GL renderbuffer.
+    Renderbuffer(GlName),
+    /// A GL framebuffer, or the window's for `None`.
+    Framebuffer(Option<GlName>),
+    /// A Direct3D 9 resource, by the address of its interface.
+    Direct3d9(usize),
+}
+
+impl ObjectId {
+    pub(crate) fn gl_name(self) -> Option<GlName> {
+        match self {
+            Self::Buffer(name) | Self::Texture(name) | Self::Renderbuffer(name) => Some(name),
+            Self::Framebuffer(name) => name,
+            Self::Direct3d9(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Buffer(name) => write!(f, "buffer {name}"),
+            Self::Texture(name) => write!(f, "texture {name}"),
+            Self::Renderbuffer(name) => write!(f, "renderbuffer {name}"),
+            Self::Framebuffer(Some(name)) => write!(f, "framebuffer {name}"),
+            Self::Framebuffer(None) => write!(f, "the window's framebuffer"),
+            Self::Direct3d9(address) => write!(f, "Direct3D resource {address:#x}"),
+        }
+    }
+}
+
+/// Who may use an object now.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ObjectState {
+    /// OpenGL, or Direct3D.
+    Graphics,
+    /// CUDA, through a mapping or a ring.
+    Cuda,
+    /// Nobody: its handle was dropped, and it goes at the next call that can release it.
+    Dropped,
+}
+
+/// One line of [`Interop::registry`](crate::Interop::registry).
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ObjectInfo {
+    /// Its kind and name.
+    pub id: ObjectId,
+    /// Its KHR_debug label, or else the one that it was created with.
+    pub label: String,
+    /// An image's target. A renderbuffer's is `Tex2d`.
+    pub target: Option<Target>,
+    /// An image's or a pixel buffer's format.
+    pub format: Option<Format>,
+    /// An image's or a pixel buffer's size.
+    pub size: Option<Extent>,
+    /// The bytes that CUDA sees, in all levels.
+    pub bytes: usize,
+    /// How it reaches CUDA.
+    pub transport: Transport,
+    /// Who may use it now.
+    pub state: ObjectState,
+    /// How often it was handed to CUDA.
+    pub hand_overs: u64,
+}
+
+impl fmt::Display for ObjectInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { id, label, bytes, transport, state, hand_overs, .. } = self;
+        write!(f, "{id} {label:?}: ")?;
+        if let Some((format, size)) = self.format.zip(self.size) {
+            write!(f, "{format} {size}, ")?;
+        }
+        write!(f, "{bytes} bytes, {transport}, {state:?}, {hand_overs} hand-overs")
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Holder {
+    Graphics,
+    /// The hand-over with this index in the registry.
+    Mapping(usize),
+    Ring,
+}
+
+pub(crate) struct Object<G: Graphics> {
+    pub id: ObjectId,
+    /// Before `native`, so that CUDA lets go before the object is deleted.
+    pub side: RefCell<Arc<CudaSide>>,
+    pub native: G::Native,
+    pub holder: Cell<Holder>,
+    pub hand_overs: Cell<u64>,
+    /// Another object has its name now.
+    pub displaced: Cell<bool>,
+    pub(super) dropped: Cell<bool>,
+}
+
+impl<G: Graphics> Object<G> {
+    pub(super) fn new(id: ObjectId, side: Arc<CudaSide>, native: G::Native) -> Self {
+        Self {
+            id,
+            side: side.into(),
+            native,
+            holder: Holder::Graphics.into(),
+            hand_overs: 0.into(),
+            displaced: false.into(),
+            dropped: false.into(),
+        }
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.side.borrow().shape
+    }
+
+    pub fn transport(&self) -> Transport {
+        self.side.borrow().transport
+    }
+
+    pub(super) fn info(&self, label: String) -> ObjectInfo {
+        let shape = self.shape();
+        ObjectInfo {
+            id: self.id,
+            label,
+            target: matches!(shape, Shape::Image(_)).then(|| shape.image().target),
+            format: shape.picture().map(|picture| picture.format),
+            size: shape.picture().map(|picture| picture.size),
+            bytes: shape.bytes(),
+            transport: self.transport(),
+            state: match self.holder.get() {
+                _ if self.dropped.get() => ObjectState::Dropped,
+                Holder::Graphics => ObjectState::Graphics,
+                Holder::Mapping(_) | Holder::Ring => ObjectState::Cuda,
+            },
+            hand_overs: self.hand_overs.get(),
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! What each end has in hand: a slot to fill, or a frame to use.
+
+use super::{CudaEnd, GlEnd, GlProduces, Ticket, ToGl};
+use crate::{OpenGl, Resources, Result, Views, error::log_failure};
+use cudarc::driver::CudaStream;
+use std::{
+    marker::PhantomData,
+    ops::{Deref, DerefMut},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+/// A slot that GL is filling. It dereferences to the slot's handles. Dropping it publishes nothing.
+#[must_use = "call publish to send the frame"]
+pub struct GlSlot<'r, D: GlProduces, S: Resources<Api = OpenGl>, V>(
+    pub(super) &'r mut GlEnd<D, S, V>,
+);
+
+impl<D: GlProduces, S: Resources<Api = OpenGl>, V> GlSlot<'_, D, S, V> {
+    /// Sends the frame to CUDA, after all that GL was told to do so far. Returns its sequence number.
+    ///
+    /// # Errors
+    /// If the CUDA end is gone, or as for [`Interop::map`](crate::Interop::map).
+    pub fn publish(self, value: V) -> Result<u64> {
+        self.0.publish(value)
+    }
+}
+
+impl<D: GlProduces, S: Resources<Api = OpenGl>, V> Deref for GlSlot<'_, D, S, V> {
+    type Target = S;
+
+    fn deref(&self) -> &S {
+        self.0.filling()
+    }
+}
+
+impl<D: GlProduces, S: Resources<Api = OpenGl>, V> DerefMut for GlSlot<'_, D, S, V> {
+    fn deref_mut(&mut self) -> &mut S {
+        self.0.filling_mut()
+    }
+}
+
+/// A frame that GL has received. It dereferences to the slot's handles.
+///
+/// This is only a borrow: the frame stays with GL until the next one is received, or it is released.
+pub struct GlFrame<'r, S, V> {
+    pub(super) resources: &'r mut S,
+    pub(super) value: &'r mut V,
+    pub(super) sequence: u64,
+    pub(super) published: Instant,
+}
+
+impl<S, V> GlFrame<'_, S, V> {
+    /// Counts published frames from 0. A gap means dropped frames.
+    pub fn sequence(&self) -> u64 {
+        self.sequence
+    }
+
+    /// The time since it was published.
+    pub fn age(&self) -> Duration {
+        self.published.elapsed()
+    }
+
+    /// The value that it was published with.
+    pub fn value(&self) -> &V {
+        self.value
+    }
+
+    /// The value, to change or to take from.
+    pub fn value_mut(&mut self) -> &mut V {
+        self.value
+    }
+}
+
+impl<S, V> Deref for GlFrame<'_, S, V> {
+    type Target = S;
+
+    fn deref(&self) -> &S {
+        self.resources
+    }
+}
+
+impl<S, V> DerefMut for GlFrame<'_, S, V> {
+    fn deref_mut(&mut self) -> &mut S {
+        self.resources
+    }
+}
+
+macro_rules! cuda_guard {
+    ($(#[$doc:meta])* $name:ident[$($d:ident: $bound:ident)?], $direction:ty) => {
+        $(#[$doc])*
+        pub struct $name<'r, $($d: $bound,)? S: Resources, V> {
+            end: &'r mut CudaEnd<$direction, S, V>,
+            /// A map must end on the thread that began it.
+            _not_send: PhantomData<*const ()>,
+        }
+
+        impl<'r, $($d: $bound,)? S: Resources, V> $name<'r, $($d,)? S, V> {
+            pub(super) fn new(end: &'r mut CudaEnd<$direction, S, V>) -> Self {
+                Self { end, _not_send: PhantomData }
+            }
+
+            /// A view of each object, arranged as the slot's handles are.
+            pub fn get(&mut self) -> Views<'_, S> {
+                self.end.views()
+            }
+
+            /// See [`Mapping::also_on`](crate::Mapping::also_on).
+            ///
+            /// # Errors
+            /// As there.
+            pub fn also_on(&mut self, stream: &Arc<CudaStream>) -> Result<()> {
+                self.end.lanes.also_on(stream)
+            }
+        }
+
+        impl<$($d: $bound,)? S: Resources, V> Drop for $name<'_, $($d,)? S, V> {
+            fn drop(&mut self) {
+                log_failure("dropping a ring's slot", self.end.finish(None));
+            }
+        }
+    };
+}
+
+cuda_guard! {
+    /// A slot that CUDA is filling. Dropping it publishes nothing.
+    #[must_use = "call publish to send the frame"]
+    CudaSlot[], ToGl
+}
+
+cuda_guard! {
+    /// A frame that CUDA has received. Dropping it releases it.
+    #[must_use = "dropping a frame releases it"]
+    CudaFrame[D: GlProduces], D
+}
+
+impl<S: Resources, V> CudaSlot<'_, S, V> {
+    /// Sends the frame to GL, after the work queued on its streams. Returns its sequence number.
+    ///
+    /// # Errors
+    /// If the GL end is gone, a stream is capturing, or a kernel has faulted.
+    pub fn publish(self, value: V) -> Result<u64> {
+        self.end.finish(Some(value))
+    }
+}
+
+impl<D: GlProduces, S: Resources, V> CudaFrame<'_, D, S, V> {
+    fn ticket(&self) -> &Ticket<V> {
+        self.end.held.as_ref().expect("a guard holds a slot")
+    }
+
+    /// Counts published frames from 0. A gap means dropped frames.
+    pub fn sequence(&self) -> u64 {
+        self.ticket().sequence
+    }
+
+    /// The time since it was published.
+    pub fn age(&self) -> Duration {
+        self.ticket().published.elapsed()
+    }
+
+    /// The value that it was published with.
+    pub fn value(&self) -> &V {
+        self.ticket().payload.value.as_ref().expect("a frame has a value")
+    }
+
+    /// The value, to change or to take from. On a round trip it goes back to GL with the frame.
+    pub fn value_mut(&mut self) -> &mut V {
+        self.end
+            .held
+            .as_mut()
+            .and_then(|it| it.payload.value.as_mut())
+            .expect("a frame has a value")
+    }
+
+    /// Gives the slot back to GL, after the work queued on its streams.
+    ///
+    /// # Errors
+    /// If a stream is capturing, or a kernel has faulted.
+    pub fn release(self) -> Result<()> {
+        self.end.finish(None).map(drop)
+    }
+}

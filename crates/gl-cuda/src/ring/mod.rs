@@ -1,0 +1,154 @@
+//! Several frames in flight between GL and CUDA, on one thread or two.
+//!
+//! A strict hand-over and back makes the GPU switch contexts twice. A ring spreads that cost over
+//! all its slots, and lets CUDA run on a thread with no GL context.
+//!
+//! A slot is any set of handles. The producer *acquires* an empty slot and *publishes* it as a
+//! frame, with a value of yours. The consumer *receives* it.
+//!
+//! | direction | GL end | CUDA end |
+//! |---|---|---|
+//! | [`ToGl`] | `receive`, `current` | `acquire`, `publish` |
+//! | [`ToCuda`] | `acquire`, `publish` | `receive`, `release` |
+//! | [`RoundTrip`] | `acquire`, `publish`, and later `receive` | `receive`, `release` |
+//!
+//! Contents travel only in the ring's direction: a producer must not rely on what a slot holds.
+//!
+//! ```no_run
+//! use gl_cuda::ring::{Delivery, ToGl};
+//! # fn example(interop: &gl_cuda::Interop) -> gl_cuda::Result<()> {
+//! let slots = (0..3).map(|_| interop.create_buffer::<f32>(1024)).collect::<Result<Vec<_>, _>>()?;
+//! let (mut gl_end, mut cuda_end) = interop.create_ring(ToGl, Delivery::Latest, slots)?;
+//!
+//! let worker = std::thread::spawn(move || -> gl_cuda::Result<()> {
+//!     let stream = cuda_end.cuda().new_stream()?;
+//!     for step in 0..1000 {
+//!         let mut slot = cuda_end.acquire(&stream)?;
+//!         slot.get().write(&[step as f32; 1024])?;
+//!         slot.publish(step)?;
+//!     }
+//!     Ok(())
+//! });
+//!
+//! // Each time the window is drawn:
+//! gl_end.try_receive()?;
+//! if let Some(frame) = gl_end.current() {
+//!     println!("buffer {} holds step {}", frame.name(), frame.value());
+//! }
+//! # Ok(()) }
+//! ```
+
+mod cargo;
+mod channel;
+mod cuda_end;
+mod frames;
+mod gl_end;
+mod gl_half;
+mod schedule;
+
+pub use cuda_end::CudaEnd;
+pub use frames::{CudaFrame, CudaSlot, GlFrame, GlSlot};
+pub use gl_end::GlEnd;
+
+use crate::{Error, Interop, OpenGl, Resources, Result, sealed::Sealed};
+use channel::{Channel, Stop};
+use parking_lot::{Condvar, Mutex};
+use schedule::Rules;
+use std::{sync::Arc, thread::yield_now};
+
+type Shared<V> = Arc<Channel<Box<cargo::Cargo<V>>>>;
+type Ticket<V> = schedule::Ticket<Box<cargo::Cargo<V>>>;
+
+/// Which frames the consumer gets.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Delivery {
+    /// Every frame, in order. The producer waits when all slots are full.
+    Fifo,
+    /// The newest finished frame. Older ones are dropped, so neither end waits for the other, and
+    /// the producer stays at most two frames ahead of the GPU. It needs three slots or more.
+    Latest,
+}
+
+/// The way that frames travel.
+pub trait Direction: Sealed + Copy + 'static {
+    #[doc(hidden)]
+    const CUDA_PRODUCES: bool;
+    #[doc(hidden)]
+    const ROUND_TRIP: bool;
+}
+
+/// A direction in which GL fills the slots.
+pub trait GlProduces: Direction {}
+/// A direction in which frames end with GL.
+pub trait GlReceives: Direction {}
+
+macro_rules! directions {
+    ($($(#[$doc:meta])* $name:ident: $cuda_produces:literal, $round_trip:literal, $($role:ident)*;)*) => {$(
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy)]
+        pub struct $name;
+
+        impl Sealed for $name {}
+        $(impl $role for $name {})*
+
+        impl Direction for $name {
+            const CUDA_PRODUCES: bool = $cuda_produces;
+            const ROUND_TRIP: bool = $round_trip;
+        }
+    )*};
+}
+
+directions! {
+    /// CUDA produces and GL shows: a simulation, a decoder.
+    ToGl: true, false, GlReceives;
+    /// GL renders and CUDA consumes: an encoder, a robot's camera.
+    ToCuda: false, false, GlProduces;
+    /// GL renders, CUDA works on the frame, and GL gets it back: a filter. With all N slots in
+    /// flight, a frame comes back N−1 frames later.
+    RoundTrip: false, true, GlProduces GlReceives;
+}
+
+/// The two ends of a ring.
+pub type Ends<D, S, V = ()> = (GlEnd<D, S, V>, CudaEnd<D, S, V>);
+
+impl Interop {
+    /// Makes a [ring](crate::ring) that owns `slots`. When one end drops, the other gets what was
+    /// already published, and then [`Error::Disconnected`].
+    ///
+    /// # Errors
+    /// If there are too few slots, or as for [`map`](Self::map).
+    pub fn create_ring<D: Direction, S: Resources<Api = OpenGl>, V>(
+        &self,
+        _direction: D,
+        delivery: Delivery,
+        slots: impl IntoIterator<Item = S>,
+    ) -> Result<Ends<D, S, V>> {
+        let (registry, _current) = (&self.registry, self.registry.enter()?);
+        let latest = delivery == Delivery::Latest;
+        let rules = Rules { latest, cuda_produces: D::CUDA_PRODUCES, round_trip: D::ROUND_TRIP };
+        let channel = Arc::new(Channel::new(rules));
+        let cuda_end =
+            CudaEnd::new(&registry.cuda, registry.graphics.gl.current.clone(), channel.clone())?;
+        let mut gl_end = GlEnd::new(registry.clone(), channel);
+        gl_end.resize(slots).map(|()| (gl_end, cuda_end))
+    }
+}
+
+/// `None` for a time-out.
+fn optional<T>(outcome: Result<T, Stop>) -> Result<Option<T>> {
+    match outcome {
+        Ok(value) => Ok(Some(value)),
+        Err(Stop::TimedOut) => Ok(None),
+        Err(Stop::Disconnected) => Err(Error::Disconnected),
+        Err(Stop::Deadlock) => Err(Error::WouldDeadlock),
+        Err(Stop::Hopeless) => Err(Error::InvalidRing {
+            reason: "a round trip must receive a frame when all its slots are in flight, and \
+                     publish one when none is; compare in_flight() with depth()",
+        }),
+    }
+}
+
+fn no_timeout<T>(outcome: Option<T>) -> T {
+    outcome.expect("a wait with no time-out does not time out")
+}

@@ -1,0 +1,113 @@
+//! The CUDA sides of one hand-over, and the batched map of those that are registered.
+
+use super::CudaSide;
+use crate::{
+    Error, Result,
+    cuda::{self, Place, Resource, ResourceList, Stream},
+    error::log_failure,
+    shape::Shape,
+};
+use gl_cuda_sys as sys;
+use std::sync::Arc;
+
+/// What CUDA does with an object.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    ReadWrite,
+    Read,
+    Discard,
+}
+
+pub(crate) struct Member {
+    pub side: Arc<CudaSide>,
+    pub mode: Mode,
+    /// Where a buffer starts, while it is with CUDA.
+    pub address: u64,
+}
+
+impl Member {
+    pub fn new(side: Arc<CudaSide>, mode: Mode) -> Self {
+        Self { address: side.address(), side, mode }
+    }
+
+    /// Queues a copy of everything to a member of the same shape.
+    ///
+    /// # Safety
+    /// Both are with CUDA, and stay alive until the stream has passed the copy.
+    pub unsafe fn copy_to(&self, to: &Self, stream: Stream) -> Result<()> {
+        let Shape::Image(image) = self.side.shape else {
+            let (from, to) = (Place::device(self.address), Place::device(to.address));
+            // SAFETY: the caller's promise.
+            return unsafe { cuda::copy_bytes(from, to, self.side.shape.bytes(), stream) };
+        };
+        image.levels().try_for_each(|level| {
+            let place = |member: &Self| member.side.place(stream.context, level, [0; 3]);
+            let (size, texel) = (image.level_size(level), image.format.texel_bytes());
+            // SAFETY: the caller's promise.
+            unsafe { cuda::copy_box(place(self)?, place(to)?, size, texel, stream) }
+        })
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Members {
+    pub list: Vec<Member>,
+    /// The length of each slice among the user's handles, in order.
+    pub lens: Vec<usize>,
+    scratch: ResourceList,
+    mapped: bool,
+}
+
+fn resources(list: &[Member]) -> impl Iterator<Item = &Resource> {
+    list.iter().filter_map(|member| member.side.resource())
+}
+
+impl Members {
+    pub fn clear(&mut self) {
+        self.list.clear();
+        self.lens.clear();
+        self.mapped = false;
+    }
+
+    /// On an error nothing is mapped.
+    pub fn map(&mut self, stream: Stream) -> Result<()> {
+        for Member { side, mode, .. } in &self.list {
+            let Some(resource) = side.resource() else { continue };
+            resource.set_map_flags(match mode {
+                Mode::Read => sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_READ_ONLY,
+                Mode::Discard if side.shape.is_whole() => {
+                    sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_WRITE_DISCARD
+                }
+                _ => sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_NONE,
+            })?;
+        }
+        self.scratch.map(resources(&self.list), stream)?;
+        self.mapped = true;
+        self.find_addresses().inspect_err(|_| log_failure("undoing a map", self.unmap(stream)))
+    }
+
+    fn find_addresses(&mut self) -> Result<()> {
+        for member in &mut self.list {
+            if let (Some(resource), Shape::Buffer(buffer)) =
+                (member.side.resource(), member.side.shape)
+            {
+                let (address, size) = resource.pointer()?;
+                if size < buffer.offset + buffer.bytes {
+                    let reason = format!("CUDA sees {size} bytes of a buffer of {}", buffer.total);
+                    return Err(Error::System { call: "cuGraphicsMapResources", reason });
+                }
+                member.address = address + buffer.offset as u64;
+            }
+        }
+        Ok(())
+    }
+
+    /// It does nothing the second time, so a hand-back that failed later can be tried again.
+    pub fn unmap(&mut self, stream: Stream) -> Result<()> {
+        if self.mapped {
+            self.scratch.unmap(resources(&self.list), stream)?;
+            self.mapped = false;
+        }
+        Ok(())
+    }
+}

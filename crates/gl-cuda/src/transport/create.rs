@@ -1,0 +1,128 @@
+//! Makes objects that behave alike on every transport.
+
+use super::{Claim, Native, OpenGl, Transport, availability::unavailable};
+use crate::{
+    Error, Result, Target,
+    cuda::MipmappedArray,
+    gl::{GlObject, Owned},
+    registry::{Handle, Registry},
+    shape::Shape,
+    side::CudaSide,
+};
+use std::{rc::Rc, sync::Arc};
+
+/// All that decides a created object but its shape, kept for a resize.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Recipe {
+    pub label: String,
+    pub transport: Option<Transport>,
+    pub renderbuffer: bool,
+    pub gather: bool,
+    pub gl_mappable: bool,
+    pub user_owned: bool,
+    pub levels: Levels,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) enum Levels {
+    #[default]
+    One,
+    Count(u32),
+    All,
+}
+
+pub(super) struct Made {
+    pub side: Arc<CudaSide>,
+    pub object: Owned<GlObject>,
+    pub memory: Option<Rc<Owned<u32>>>,
+}
+
+impl Registry<OpenGl> {
+    pub fn create(self: &Rc<Self>, shape: Shape, recipe: Recipe) -> Result<Handle<OpenGl>> {
+        let (_current, graphics) = (self.enter()?, &self.graphics);
+        let gl = &graphics.gl;
+        if let Shape::Image(image) = &shape {
+            gl.check_limits(image, recipe.renderbuffer)?;
+        }
+        graphics.check_for_cuda(&shape, recipe.gather)?;
+        let Made { side, object: owner, memory } = graphics
+            .choose(recipe.transport, |transport| graphics.make(transport, &shape, &recipe))?;
+        let object = owner.raw;
+        if !recipe.label.is_empty() {
+            gl.set_label(object, &recipe.label);
+        }
+        let (owner, claim, tag) = match recipe.user_owned {
+            true => {
+                owner.disown();
+                (None, Some(Claim::Exactly(shape)), gl.tag(object))
+            }
+            false => (Some(owner), None, None),
+        };
+        let (recipe, tag, owner) = (Some(recipe), tag.into(), owner.into());
+        Ok(self.insert(
+            object.id(),
+            side,
+            Native { object, recipe, claim, tag, owner, _memory: memory },
+        ))
+    }
+}
+
+impl OpenGl {
+    pub(super) fn check_for_cuda(&self, shape: &Shape, gather: bool) -> Result<()> {
+        let Shape::Image(image) = shape else { return Ok(()) };
+        if gather && !matches!(image.target, Target::Tex2d | Target::Rectangle) {
+            let (what, rule) =
+                (format!("a {image} for gather"), "CUDA gathers only from 2D images");
+            return Err(Error::InvalidSize { what, rule: rule.into() });
+        }
+        MipmappedArray::check_limits(&self.cuda, image)
+    }
+
+    fn make(&self, transport: Transport, shape: &Shape, recipe: &Recipe) -> Result<Made> {
+        let refusal = match (transport, shape) {
+            (Transport::Shared, _) if recipe.renderbuffer => {
+                "GL has no renderbuffers on shared memory"
+            }
+            (Transport::Shared, _) if recipe.gl_mappable => "GL cannot map shared memory",
+            (Transport::Shared, _) => return self.shared()?.create(self, shape, recipe),
+            (Transport::Registered, Shape::Image(image)) if !image.format.is_adoptable() => {
+                return unavailable(transport, format!("CUDA does not register {}", image.format));
+            }
+            _ => {
+                // First, as CUDA says when memory is short, where GL may promise what it lacks.
+                let plain =
+                    (transport == Transport::Staged).then(|| self.plain(shape, recipe.gather));
+                let plain = plain.transpose()?;
+                let object = self.with_storage(shape, recipe, |object| {
+                    self.gl.allocate(object, shape, recipe.gl_mappable);
+                    Ok(())
+                })?;
+                let register = || self.register(object.raw, shape, recipe.gather, true);
+                return Ok(Made { side: plain.map_or_else(register, Ok)?, object, memory: None });
+            }
+        };
+        unavailable(transport, refusal)
+    }
+
+    /// A zeroed GL object, to which `store` gives its storage.
+    pub(super) fn with_storage(
+        &self,
+        shape: &Shape,
+        recipe: &Recipe,
+        store: impl FnOnce(GlObject) -> Result<()>,
+    ) -> Result<Owned<GlObject>> {
+        let gl = &self.gl;
+        let object = gl.generate(shape, recipe.renderbuffer)?;
+        match gl.checked("allocating GL storage", || store(object.raw)) {
+            Err(Error::Gl { code: glow::INVALID_ENUM, .. }) => {
+                Err(gl.lacks(format!("make a {shape}")))
+            }
+            stored => stored,
+        }?;
+        gl.checked("clearing a new object", || {
+            gl.make_complete(object.raw, shape);
+            gl.zero(object.raw, shape)
+        })?;
+        Ok(object)
+    }
+}

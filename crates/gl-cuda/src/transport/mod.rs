@@ -1,0 +1,202 @@
+//! How the storage of a GL object is reached and handed over.
+//!
+//! [`OpenGl`] serves the registry. It chooses a transport for each object, and runs the three of
+//! them side by side in a hand-over.
+
+mod adopt;
+mod availability;
+mod create;
+mod registered;
+mod shared;
+mod staged;
+
+pub(crate) use adopt::Claim;
+pub(crate) use availability::Policy;
+pub(crate) use create::{Levels, Recipe};
+pub(crate) use shared::{Baton, GlPair};
+
+use crate::{
+    Result,
+    cuda::{Context, OwnedStream, Stream},
+    error::log_failure,
+    gl::{Barriers, Fence, Gl, GlObject, Owned, Tag},
+    registry::{Batch, Graphics, Object},
+};
+use shared::Shared;
+use staged::Staged;
+use std::{
+    cell::{Cell, OnceCell, RefCell},
+    fmt,
+    rc::Rc,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+/// A way for an object to get from GL to CUDA and back. The API is the same on all of them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Transport {
+    /// GL and CUDA import the same memory, and a hand-over is one semaphore each way. It serves
+    /// created objects, and is the one on which a ring has several frames in flight.
+    Shared,
+    /// The object is registered with CUDA, and a hand-over is one batched map and unmap.
+    Registered,
+    /// The object is copied through pinned host memory. It works wherever GL runs.
+    Staged,
+}
+
+impl Transport {
+    /// Every transport, fastest first.
+    pub const ALL: &[Self] = &[Self::Shared, Self::Registered, Self::Staged];
+}
+
+impl fmt::Display for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}"))
+    }
+}
+
+/// Marks handles of OpenGL objects, as `Resources::Api`.
+pub struct OpenGl {
+    /// Started when it is first needed. An error is the reason why it cannot be.
+    shared: OnceCell<Result<Shared, String>>,
+    staged: Staged,
+    policy: Policy,
+    warned: Cell<bool>,
+    /// Something was handed over since GL was last waited for.
+    busy: Cell<bool>,
+    pub(crate) stream: OwnedStream,
+    pub(crate) gl: Rc<Gl>,
+    pub(crate) cuda: Arc<Context>,
+}
+
+/// The GL half of an object.
+pub(crate) struct Native {
+    pub object: GlObject,
+    /// How it was made, if we made it.
+    pub recipe: Option<Recipe>,
+    /// What it must stay, if the user can change or delete it.
+    claim: Option<Claim>,
+    tag: RefCell<Option<Tag>>,
+    /// Deletes it, if it is ours.
+    owner: RefCell<Option<Owned<GlObject>>>,
+    _memory: Option<Rc<Owned<u32>>>,
+}
+
+/// The semaphores of a mapping.
+#[derive(Default)]
+pub(crate) struct Link {
+    pair: Option<(GlPair, Baton)>,
+    barriers: Barriers,
+    with_cuda: bool,
+}
+
+impl OpenGl {
+    pub(crate) fn new(gl: Gl, cuda: Arc<Context>, policy: Policy) -> Result<Self> {
+        Ok(Self {
+            shared: OnceCell::new(),
+            staged: Staged::default(),
+            policy,
+            warned: false.into(),
+            busy: false.into(),
+            stream: OwnedStream::new(&cuda)?,
+            gl: Rc::new(gl),
+            cuda,
+        })
+    }
+
+    /// Says that GL or CUDA has new work queued that a release may have to wait for.
+    pub(crate) fn note_work(&self) {
+        self.busy.set(true);
+    }
+
+    /// Lists the Shared objects of a batch, and returns whether there are any.
+    pub(crate) fn list_shared(&self, barriers: &mut Barriers, batch: &Batch<Self>) -> bool {
+        self.note_work();
+        let shared = batch.iter().filter(|(_, member)| member.side.transport == Transport::Shared);
+        barriers.set(shared.map(|(object, _)| object.native.object));
+        !barriers.is_empty()
+    }
+
+    /// Whether GL passed `fence` before `deadline`. After a kernel's fault it may never.
+    pub(crate) fn wait_for(&self, fence: &Fence, deadline: Option<Instant>) -> Result<bool> {
+        const SLICE: Duration = Duration::from_millis(20);
+        loop {
+            let left = deadline.map_or(SLICE, |end| end.saturating_duration_since(Instant::now()));
+            if fence.passed(left.min(SLICE)) {
+                return Ok(true);
+            }
+            self.stream.get().is_idle()?;
+            if left.is_zero() {
+                return Ok(false);
+            }
+        }
+    }
+}
+
+impl Graphics for OpenGl {
+    type Native = Native;
+    type Link = Link;
+
+    fn enter(&self) -> Result<()> {
+        self.gl.enter()
+    }
+
+    fn verify(&self, object: &Object<Self>) -> Result<()> {
+        self.follow(object)
+    }
+
+    fn to_cuda(&self, link: &mut Link, batch: &mut Batch<Self>, stream: Stream) -> Result<()> {
+        let has_shared = self.list_shared(&mut link.barriers, batch);
+        if has_shared && link.pair.is_none() {
+            link.pair = Some(self.new_pair()?);
+        }
+        self.stage_to_cuda(batch, stream)?;
+        batch.members.map(stream)?;
+        if let Some((pair, baton)) = link.pair.as_mut().filter(|_| has_shared) {
+            baton.gl_gives(pair, &link.barriers);
+            let undo = |_: &_| log_failure("undoing a map", batch.members.unmap(stream));
+            baton.cuda_takes(stream).inspect_err(undo)?;
+        }
+        link.with_cuda = has_shared;
+        Ok(())
+    }
+
+    fn to_graphics(&self, link: &mut Link, batch: &mut Batch<Self>, stream: Stream) -> Result<()> {
+        self.note_work();
+        batch.members.unmap(stream)?;
+        if let Some((pair, baton)) = link.pair.as_mut().filter(|_| link.with_cuda) {
+            baton.cuda_gives(stream)?;
+            baton.gl_takes(pair, &link.barriers);
+            link.with_cuda = false;
+        }
+        self.stage_to_gl(batch, stream)
+    }
+
+    fn release(&self, object: &Object<Self>) {
+        if object.hand_overs.get() > 0 && object.side.borrow().needs_idle_gpu() {
+            self.settle();
+        }
+        let native = &object.native;
+        native.tag.take().into_iter().for_each(|tag| self.gl.untag(native.object, tag));
+        if object.displaced.get() {
+            native.owner.take().into_iter().for_each(Owned::disown);
+        }
+    }
+
+    /// GL comes after every hand-back, so once GL is idle, CUDA has finished with our objects.
+    fn settle(&self) {
+        if self.busy.take() {
+            let waited =
+                self.cuda.enter().and_then(|_current| self.wait_for(&self.gl.fence()?, None));
+            log_failure("waiting for GL", waited);
+        }
+    }
+
+    fn label(&self, object: &Object<Self>) -> String {
+        let can_ask = self.gl.is_current() && self.gl.exists(object.id);
+        let asked = can_ask.then(|| self.gl.label(object.native.object));
+        let given = || object.native.recipe.as_ref().map(|recipe| recipe.label.clone());
+        asked.filter(|label| !label.is_empty()).or_else(given).unwrap_or_default()
+    }
+}

@@ -1,0 +1,70 @@
+//! The Shared transport: Vulkan allocates, and GL and CUDA both import.
+
+mod baton;
+mod pool;
+mod probe;
+mod watchdog;
+
+pub(crate) use baton::{Baton, GlPair};
+
+use super::{OpenGl, Recipe, Transport, availability::unavailable, create::Made};
+use crate::{
+    Result,
+    shape::Shape,
+    side::{CudaSide, Storage},
+    vulkan::Needs,
+};
+use pool::Pool;
+use probe::Verdicts;
+use std::sync::Arc;
+use watchdog::Watchdog;
+
+pub(super) struct Shared {
+    pool: Pool,
+    verdicts: Verdicts,
+    /// It also holds the Vulkan device.
+    watchdog: Arc<Watchdog>,
+}
+
+impl Shared {
+    pub fn start(graphics: &OpenGl) -> Result<Self> {
+        let external =
+            graphics.gl.external.as_ref().or_else(|it| unavailable(Transport::Shared, it))?;
+        let (device, driver) = external.uuids();
+        if device != graphics.cuda.uuid()? {
+            return unavailable(Transport::Shared, "GL and CUDA give different UUIDs for the GPU");
+        }
+        let watchdog = Watchdog::of_device(device, driver)?;
+        let shared = Self { pool: Pool::default(), verdicts: Verdicts::default(), watchdog };
+        shared.prove(graphics, None, false).map(|()| shared)
+    }
+
+    pub fn create(&self, graphics: &OpenGl, shape: &Shape, recipe: &Recipe) -> Result<Made> {
+        if let Shape::Image(image) = shape {
+            self.prove(graphics, Some(image), recipe.gather)?;
+        }
+        self.create_unproven(graphics, shape, recipe)
+    }
+
+    fn create_unproven(&self, graphics: &OpenGl, shape: &Shape, recipe: &Recipe) -> Result<Made> {
+        let needs = Needs::of(&self.watchdog.device, shape)?;
+        // The user's texture can outlive our handle, so its memory is never lent to another.
+        let (lease, memory) = self.pool.lease(graphics, shape, &needs, recipe.user_owned)?;
+        // The range may have been another object's, which shaders can still be writing.
+        graphics.gl.barrier();
+        let place = |object| graphics.gl.place(object, shape, memory.raw, lease.offset());
+        let object = graphics.with_storage(shape, recipe, place)?;
+        let storage = match shape {
+            Shape::Buffer(_) => Storage::Address(lease.address()),
+            Shape::Image(image) => Storage::Array(lease.map_image(image, recipe.gather)?),
+        };
+        let side = CudaSide::new(*shape, recipe.gather, storage, Some(Box::new(lease)));
+        Ok(Made { side, object, memory: Some(memory) })
+    }
+}
+
+impl OpenGl {
+    pub(crate) fn new_pair(&self) -> Result<(GlPair, Baton)> {
+        Baton::new(self, &self.shared()?.watchdog)
+    }
+}

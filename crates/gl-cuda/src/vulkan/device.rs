@@ -1,0 +1,98 @@
+//! Finds the Vulkan device that is GL's, by its UUIDs.
+
+use super::{failed, platform};
+use crate::{Error, Result};
+use ash::vk;
+use parking_lot::Mutex;
+
+/// Destroys the instance, and then unloads Vulkan.
+struct Instance {
+    raw: ash::Instance,
+    _entry: ash::Entry,
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        // SAFETY: its device, if it has one, was destroyed first.
+        unsafe { self.raw.destroy_instance(None) }
+    }
+}
+
+pub(crate) struct Device {
+    pub uuid: [u8; 16],
+    pub(super) raw: ash::Device,
+    pub(super) physical: vk::PhysicalDevice,
+    pub(super) memory_export: platform::memory::Device,
+    pub(super) semaphore_export: platform::semaphore::Device,
+    pub(super) memory_types: vk::PhysicalDeviceMemoryProperties,
+    pub(super) max_allocation: u64,
+    pub(super) queue: Mutex<vk::Queue>,
+    instance: Instance,
+}
+
+impl Device {
+    pub fn open(uuid: [u8; 16], driver_uuid: [u8; 16]) -> Result<Self> {
+        let missing = |reason: String| Error::System { call: "starting Vulkan", reason };
+        // SAFETY: the loader's initialisers ask nothing of us, and every structure that is passed
+        // outlives its call.
+        unsafe {
+            let entry = ash::Entry::load().map_err(|error| {
+                missing(format!("{error}; install the Vulkan loader (libvulkan1)"))
+            })?;
+            let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_1);
+            let info = vk::InstanceCreateInfo::default().application_info(&application);
+            let raw = entry.create_instance(&info, None).map_err(failed("vkCreateInstance"))?;
+            let instance = Instance { raw, _entry: entry };
+
+            let all = instance.raw.enumerate_physical_devices();
+            let found =
+                all.map_err(failed("vkEnumeratePhysicalDevices"))?.into_iter().find_map(|it| {
+                    let mut ids = vk::PhysicalDeviceIDProperties::default();
+                    let mut limits = vk::PhysicalDeviceMaintenance3Properties::default();
+                    let mut all = vk::PhysicalDeviceProperties2::default()
+                        .push_next(&mut ids)
+                        .push_next(&mut limits);
+                    instance.raw.get_physical_device_properties2(it, &mut all);
+                    ((ids.device_uuid, ids.driver_uuid) == (uuid, driver_uuid))
+                        .then_some((it, limits.max_memory_allocation_size))
+                });
+            let (physical, max_allocation) = found.ok_or_else(|| {
+                missing(
+                    "no Vulkan device is the one that draws; install NVIDIA's Vulkan driver".into(),
+                )
+            })?;
+
+            let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
+            let extensions = [platform::memory::NAME.as_ptr(), platform::semaphore::NAME.as_ptr()];
+            let info = vk::DeviceCreateInfo::default()
+                .queue_create_infos(&queues)
+                .enabled_extension_names(&extensions);
+            let raw = instance
+                .raw
+                .create_device(physical, &info, None)
+                .map_err(failed("vkCreateDevice"))?;
+            Ok(Self {
+                uuid,
+                physical,
+                memory_export: platform::memory::Device::new(&instance.raw, &raw),
+                semaphore_export: platform::semaphore::Device::new(&instance.raw, &raw),
+                memory_types: instance.raw.get_physical_device_memory_properties(physical),
+                max_allocation,
+                queue: Mutex::new(raw.get_device_queue(0, 0)),
+                raw,
+                instance,
+            })
+        }
+    }
+
+    pub(super) fn instance(&self) -> &ash::Instance {
+        &self.instance.raw
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        // SAFETY: everything made from it holds an `Arc` of it, so all of that is gone.
+        unsafe { self.raw.destroy_device(None) }
+    }
+}

@@ -1,0 +1,199 @@
+//! Asks Vulkan how much memory an object needs, and allocates exportable memory.
+
+use super::{Device, failed, for_both, platform};
+use crate::{
+    Error, Result, Target, Transport,
+    os_handle::OsHandle,
+    shape::{ImageShape, Shape},
+};
+use ash::vk::{self, FormatFeatureFlags as Feature, ImageUsageFlags as Usage};
+use std::sync::Arc;
+
+/// What an object asks of its memory, according to a Vulkan twin of it.
+pub(crate) struct Needs {
+    pub size: u64,
+    pub alignment: u64,
+    pub memory_type: u32,
+    /// The driver insists on an allocation for this object alone.
+    pub dedicated: bool,
+    twin: Twin,
+}
+
+/// One of the two is null.
+struct Twin {
+    device: Arc<Device>,
+    buffer: vk::Buffer,
+    image: vk::Image,
+}
+
+impl Drop for Twin {
+    fn drop(&mut self) {
+        // SAFETY: we own both, neither was ever used, and destroying null does nothing.
+        unsafe {
+            self.device.raw.destroy_buffer(self.buffer, None);
+            self.device.raw.destroy_image(self.image, None);
+        }
+    }
+}
+
+fn unavailable(reason: String) -> Error {
+    Error::TransportUnavailable { transport: Transport::Shared, reason }
+}
+
+impl Needs {
+    pub fn of(device: &Arc<Device>, shape: &Shape) -> Result<Self> {
+        if shape.bytes() as u64 > device.max_allocation {
+            return Err(unavailable(format!(
+                "Vulkan allocates at most {} bytes",
+                device.max_allocation
+            )));
+        }
+        let mut twin =
+            Twin { device: device.clone(), buffer: vk::Buffer::null(), image: vk::Image::null() };
+        let mut dedication = vk::MemoryDedicatedRequirements::default();
+        let mut answer = vk::MemoryRequirements2::default().push_next(&mut dedication);
+        // SAFETY: the device is alive, and each twin is asked about after it was made.
+        unsafe {
+            if let Shape::Image(image) = shape {
+                twin.image = create_image(device, image)?;
+                let info = vk::ImageMemoryRequirementsInfo2::default().image(twin.image);
+                device.raw.get_image_memory_requirements2(&info, &mut answer);
+            } else {
+                twin.buffer = create_buffer(device, shape.bytes() as u64)?;
+                let info = vk::BufferMemoryRequirementsInfo2::default().buffer(twin.buffer);
+                device.raw.get_buffer_memory_requirements2(&info, &mut answer);
+            }
+        }
+        let vk::MemoryRequirements { size, alignment, memory_type_bits } =
+            answer.memory_requirements;
+        let fits = |(kind, index): (&vk::MemoryType, u32)| {
+            let local = kind.property_flags.contains(vk::MemoryPropertyFlags::DEVICE_LOCAL);
+            (local && memory_type_bits >> index & 1 != 0).then_some(index)
+        };
+        let memory_type =
+            (device.memory_types.memory_types_as_slice().iter().zip(0..).find_map(fits))
+                .ok_or_else(|| unavailable(format!("Vulkan has no device memory for a {shape}")))?;
+        let dedicated = dedication.requires_dedicated_allocation != 0;
+        Ok(Self { size, alignment, memory_type, dedicated, twin })
+    }
+}
+
+/// With every use that GL could put it to.
+fn create_buffer(device: &Device, size: u64) -> Result<vk::Buffer> {
+    use vk::BufferUsageFlags as Use;
+    let usage = Use::TRANSFER_SRC
+        | Use::TRANSFER_DST
+        | Use::UNIFORM_TEXEL_BUFFER
+        | Use::STORAGE_TEXEL_BUFFER
+        | Use::UNIFORM_BUFFER
+        | Use::STORAGE_BUFFER
+        | Use::INDEX_BUFFER
+        | Use::VERTEX_BUFFER
+        | Use::INDIRECT_BUFFER;
+    let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(platform::MEMORY);
+    let info = vk::BufferCreateInfo::default().size(size).usage(usage).push_next(&mut external);
+    // SAFETY: the device is alive, and the size is not 0.
+    unsafe { device.raw.create_buffer(&info, None) }.map_err(failed("vkCreateBuffer"))
+}
+
+/// With every supported usage and a mutable format, as `EXT_external_objects` asks.
+fn create_image(device: &Device, shape: &ImageShape) -> Result<vk::Image> {
+    let (instance, format, size) = (device.instance(), shape.format.row().vulkan, shape.size);
+    // SAFETY: the physical device is the instance's.
+    let features =
+        unsafe { instance.get_physical_device_format_properties(device.physical, format) };
+    let usage = [
+        (Feature::TRANSFER_SRC, Usage::TRANSFER_SRC),
+        (Feature::TRANSFER_DST, Usage::TRANSFER_DST),
+        (Feature::SAMPLED_IMAGE, Usage::SAMPLED),
+        (Feature::STORAGE_IMAGE, Usage::STORAGE),
+        (Feature::COLOR_ATTACHMENT, Usage::COLOR_ATTACHMENT | Usage::INPUT_ATTACHMENT),
+        (
+            Feature::DEPTH_STENCIL_ATTACHMENT,
+            Usage::DEPTH_STENCIL_ATTACHMENT | Usage::INPUT_ATTACHMENT,
+        ),
+    ]
+    .into_iter()
+    .filter(|&(feature, _)| features.optimal_tiling_features.contains(feature))
+    .fold(Usage::empty(), |all, (_, usage)| all | usage);
+    let (kind, depth, layers) = match shape.target {
+        Target::Tex3d => (vk::ImageType::TYPE_3D, size.depth, 1),
+        _ => (vk::ImageType::TYPE_2D, 1, size.depth),
+    };
+    let flags = vk::ImageCreateFlags::MUTABLE_FORMAT
+        | match shape.target {
+            Target::Cube => vk::ImageCreateFlags::CUBE_COMPATIBLE,
+            Target::Tex3d => vk::ImageCreateFlags::TYPE_2D_ARRAY_COMPATIBLE,
+            _ => vk::ImageCreateFlags::empty(),
+        };
+    let tiling = vk::ImageTiling::OPTIMAL;
+    // SAFETY: the physical device is the instance's, and the usage is not empty.
+    let limits = (!usage.is_empty()).then(|| unsafe {
+        instance.get_physical_device_image_format_properties(
+            device.physical,
+            format,
+            kind,
+            tiling,
+            usage,
+            flags,
+        )
+    });
+    let supported = limits.and_then(Result::ok).is_some_and(|limits| {
+        let most = limits.max_extent;
+        size.fits_in([most.width, most.height, most.depth.max(limits.max_array_layers)].into())
+    });
+    if !supported {
+        return Err(unavailable(format!("Vulkan cannot make a {shape}")));
+    }
+    let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(platform::MEMORY);
+    let info = vk::ImageCreateInfo::default()
+        .flags(flags)
+        .image_type(kind)
+        .format(format)
+        .extent(vk::Extent3D { width: size.width, height: size.height, depth })
+        .mip_levels(shape.level_count)
+        .array_layers(layers)
+        .samples(vk::SampleCountFlags::TYPE_1)
+        .tiling(tiling)
+        .usage(usage)
+        .push_next(&mut external);
+    // SAFETY: the device is alive, and has just said that it supports this image.
+    unsafe { device.raw.create_image(&info, None) }.map_err(failed("vkCreateImage"))
+}
+
+pub(crate) struct Memory {
+    device: Arc<Device>,
+    raw: vk::DeviceMemory,
+}
+
+impl Memory {
+    /// The memory, and a handle each for GL and CUDA. If dedicated, `size` is the object's own.
+    pub fn allocate(needs: &Needs, size: u64) -> Result<(Self, [OsHandle; 2])> {
+        let Twin { device, buffer, image } = &needs.twin;
+        let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(platform::MEMORY);
+        let mut dedication =
+            vk::MemoryDedicatedAllocateInfo::default().buffer(*buffer).image(*image);
+        let mut info = vk::MemoryAllocateInfo::default()
+            .allocation_size(size)
+            .memory_type_index(needs.memory_type)
+            .push_next(&mut export);
+        if needs.dedicated {
+            info = info.push_next(&mut dedication);
+        }
+        // SAFETY: the device and the twin are alive, and the new memory is exportable.
+        unsafe {
+            let raw =
+                device.raw.allocate_memory(&info, None).map_err(failed("vkAllocateMemory"))?;
+            let memory = Self { device: device.clone(), raw };
+            let handle = platform::export_memory(&device.memory_export, raw);
+            Ok((memory, for_both(handle.map_err(failed("exporting memory"))?)?))
+        }
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // SAFETY: we own it, and Vulkan never uses it. Importers hold their own references.
+        unsafe { self.device.raw.free_memory(self.raw, None) }
+    }
+}
