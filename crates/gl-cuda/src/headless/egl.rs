@@ -22,7 +22,8 @@ impl Context {
     }
 
     pub fn make_not_current(&self) -> glutin::error::Result<()> {
-        self.context.make_not_current_in_place()
+        // glutin would release whichever context is current.
+        if self.context.is_current() { self.context.make_not_current_in_place() } else { Ok(()) }
     }
 }
 

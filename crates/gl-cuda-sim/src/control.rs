@@ -1,0 +1,69 @@
+//! What a test can set and ask, through `glCudaSimControl`.
+
+use crate::state::{Outcome, SIM, thread};
+use gl_cuda_sys::CUresult;
+use std::ffi::{CStr, c_char};
+
+pub struct Settings {
+    pub devices: i32,
+    /// The device that draws, or a negative number if GL is not NVIDIA's.
+    pub gl_device: i32,
+    /// CUDA never sees GL's signals.
+    pub lose_signals: bool,
+    /// The thread whose calls are counted down, and how many of them still succeed.
+    failure: Option<(usize, i64)>,
+    failure_code: CUresult,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let variable = |name, default| std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default);
+        Self {
+            devices: variable("GL_CUDA_SIM_DEVICES", 1),
+            gl_device: variable("GL_CUDA_SIM_GL_DEVICE", 0),
+            lose_signals: false,
+            failure: None,
+            failure_code: CUresult::ERROR_UNKNOWN,
+        }
+    }
+}
+
+impl Settings {
+    pub fn count_call(&mut self) -> Outcome {
+        match &mut self.failure {
+            Some((counted, 0)) if *counted == thread() => {
+                self.failure = None;
+                return Err(self.failure_code);
+            }
+            Some((counted, left)) if *counted == thread() => *left -= 1,
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Returns -1 for a command that it does not know.
+///
+/// # Safety
+/// `command` is a C string.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn glCudaSimControl(command: *const c_char, value: i64) -> i64 {
+    let sim = &mut *SIM.lock();
+    // SAFETY: the caller's promise.
+    match unsafe { CStr::from_ptr(command) }.to_bytes() {
+        b"devices" => sim.settings.devices = value as i32,
+        b"gl-device" => sim.settings.gl_device = value as i32,
+        b"lose-signals" => sim.settings.lose_signals = value != 0,
+        b"fail-with" => sim.settings.failure_code = CUresult(value as u32),
+        b"fail-after" => sim.settings.failure = Some((thread(), value)),
+        b"cancel-failure" => return sim.settings.failure.take().is_some().into(),
+        b"live-objects" => return sim.live_objects() as i64,
+        b"live-contexts" => return sim.contexts.0.len() as i64,
+        b"unpaired-signals" => return sim.shared.unpaired as i64,
+        b"signals" => return sim.shared.signals as i64,
+        b"maps" => return crate::graphics::MAPS.load(std::sync::atomic::Ordering::Relaxed),
+        b"gl-is-blocked" => return sim.shared.gl_is_blocked().into(),
+        _ => return -1,
+    }
+    0
+}

@@ -1,0 +1,322 @@
+//! Reads and writes GL's objects through direct state access, which changes no binding.
+//!
+//! Every GL call here is sound because `Gl::current` has found a context, and the pointers are
+//! locals or have the size of the object that was just described.
+
+use crate::array::Layout;
+use cudarc::driver::sys::{self, CUarray_format::*};
+use libloading::Library;
+use std::{
+    ffi::{CStr, c_char, c_void},
+    sync::{LazyLock, OnceLock},
+};
+
+/// The file, and the functions for the current context and for addresses.
+const WINDOW_SYSTEMS: &[[&str; 3]] = if cfg!(windows) {
+    &[["opengl32.dll", "wglGetCurrentContext", "wglGetProcAddress"]]
+} else {
+    &[["libEGL.so.1", "eglGetCurrentContext", "eglGetProcAddress"], ["libGL.so.1", "glXGetCurrentContext", "glXGetProcAddress"]]
+};
+
+struct WindowSystem {
+    current: unsafe extern "system" fn() -> usize,
+    address: unsafe extern "system" fn(*const c_char) -> *const c_void,
+    library: Library,
+}
+
+static LOADED: LazyLock<Vec<WindowSystem>> = LazyLock::new(|| {
+    // SAFETY: these are the system's GL libraries, and the types are their functions'.
+    let load = |&[file, current, address]: &[&str; 3]| unsafe {
+        let library = Library::new(file).ok()?;
+        Some(WindowSystem { current: *library.get(current).ok()?, address: *library.get(address).ok()?, library })
+    };
+    WINDOW_SYSTEMS.iter().filter_map(load).collect()
+});
+
+/// The current context's handle, and its window system.
+fn context() -> Option<(usize, &'static WindowSystem)> {
+    // SAFETY: it has no preconditions.
+    LOADED.iter().map(|system| (unsafe { (system.current)() }, system)).find(|it| it.0 != 0)
+}
+
+pub fn current_context() -> Option<usize> {
+    context().map(|it| it.0)
+}
+
+macro_rules! functions {
+    ($($name:ident($($type:ty),*) $(-> $result:ty)?;)*) => {
+        pub struct Gl {
+            $(pub $name: unsafe extern "system" fn($($type),*) $(-> $result)?,)*
+        }
+
+        impl Gl {
+            fn load(system: &WindowSystem) -> Option<Self> {
+                Some(Self {$($name: {
+                    type Function = Option<unsafe extern "system" fn($($type),*) $(-> $result)?>;
+                    let name = concat!("gl", stringify!($name), "\0");
+                    // SAFETY: the signature is the specification's. WGL exports the oldest functions.
+                    unsafe {
+                        let found = std::mem::transmute::<*const c_void, Function>((system.address)(name.as_ptr().cast()));
+                        found.or_else(|| *system.library.get::<Function>(name).ok()?)?
+                    }
+                },)*})
+            }
+        }
+    };
+}
+
+functions! {
+    GetString(u32) -> *const c_char;
+    GetStringi(u32, u32) -> *const c_char;
+    GetIntegerv(u32, *mut i32);
+    PixelStorei(u32, i32);
+    BindBuffer(u32, u32);
+    IsBuffer(u32) -> u8;
+    IsTexture(u32) -> u8;
+    IsRenderbuffer(u32) -> u8;
+    CreateBuffers(i32, *mut u32);
+    DeleteBuffers(i32, *const u32);
+    BufferStorage(u32, isize, *const u8, u32);
+    NamedBufferData(u32, isize, *const u8, u32);
+    CopyNamedBufferSubData(u32, u32, isize, isize, isize);
+    GetNamedBufferSubData(u32, isize, isize, *mut u8);
+    GetNamedBufferParameteri64v(u32, u32, *mut i64);
+    CreateTextures(u32, i32, *mut u32);
+    DeleteTextures(i32, *const u32);
+    TexParameteri(u32, u32, i32);
+    TexStorage2D(u32, i32, u32, i32, i32);
+    TexStorage3D(u32, i32, u32, i32, i32, i32);
+    TextureStorage2D(u32, i32, u32, i32, i32);
+    TextureParameteri(u32, u32, i32);
+    GetTextureParameteriv(u32, u32, *mut i32);
+    GetTextureLevelParameteriv(u32, i32, u32, *mut i32);
+    GetNamedRenderbufferParameteriv(u32, u32, *mut i32);
+    GetTextureImage(u32, i32, u32, u32, i32, *mut u8);
+    TextureSubImage2D(u32, i32, i32, i32, i32, i32, u32, u32, *const u8);
+    TextureSubImage3D(u32, i32, i32, i32, i32, i32, i32, i32, u32, u32, *const u8);
+    CopyImageSubData(u32, u32, i32, i32, i32, i32, u32, u32, i32, i32, i32, i32, i32, i32, i32);
+    MemoryBarrier(u32);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Object {
+    Buffer(u32),
+    Texture(u32),
+    Renderbuffer(u32),
+}
+
+#[derive(Clone, Copy)]
+pub struct ImageInfo {
+    pub layout: Layout,
+    pub base_level: usize,
+    pub internal: u32,
+    /// The real driver registers it.
+    pub registers: bool,
+    target: u32,
+    pack: (u32, u32),
+}
+
+#[derive(Clone, Copy)]
+pub enum Info {
+    Buffer(usize),
+    Image(ImageInfo),
+}
+
+impl Info {
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Buffer(bytes) => *bytes,
+            Self::Image(image) => image.layout.bytes(),
+        }
+    }
+}
+
+fn ask<T: Default>(query: impl FnOnce(*mut T)) -> T {
+    let mut value = T::default();
+    query(&mut value);
+    value
+}
+
+impl Gl {
+    /// `None` with no context, and for GLES, which has no direct state access.
+    pub fn current() -> Option<&'static Self> {
+        static FUNCTIONS: OnceLock<Option<Gl>> = OnceLock::new();
+        let system = context()?.1;
+        let gl = FUNCTIONS.get_or_init(|| Self::load(system)).as_ref()?;
+        // SAFETY: a context is current, so it has a version.
+        let version = unsafe { CStr::from_ptr((gl.GetString)(glow::VERSION)) };
+        (!version.to_bytes().starts_with(b"OpenGL ES")).then_some(gl)
+    }
+
+    pub fn integer(&self, name: u32) -> i32 {
+        // SAFETY: see the module.
+        ask(|out| unsafe { (self.GetIntegerv)(name, out) })
+    }
+
+    pub fn exists(&self, object: Object) -> bool {
+        // SAFETY: see the module.
+        0 != unsafe {
+            match object {
+                Object::Buffer(name) => (self.IsBuffer)(name),
+                Object::Texture(name) => (self.IsTexture)(name),
+                Object::Renderbuffer(name) => (self.IsRenderbuffer)(name),
+            }
+        }
+    }
+
+    /// `None` if it does not exist, has no storage, or is nothing that CUDA has a layout for.
+    pub fn describe(&self, object: Object) -> Option<Info> {
+        match object {
+            _ if !self.exists(object) => None,
+            Object::Buffer(name) => {
+                // SAFETY: see the module.
+                let size = ask(|out| unsafe { (self.GetNamedBufferParameteri64v)(name, glow::BUFFER_SIZE, out) });
+                (size > 0).then_some(Info::Buffer(size as usize))
+            }
+            Object::Texture(name) => self.describe_texture(name).map(Info::Image),
+            Object::Renderbuffer(name) => self.with_twin(name, |twin, _| self.describe_texture(twin))?.map(Info::Image),
+        }
+    }
+
+    /// Lends a texture like a renderbuffer, and a function that copies to it or back.
+    fn with_twin<T>(&self, renderbuffer: u32, work: impl FnOnce(u32, &dyn Fn(bool)) -> T) -> Option<T> {
+        use glow::{RENDERBUFFER_HEIGHT, RENDERBUFFER_INTERNAL_FORMAT, RENDERBUFFER_SAMPLES, RENDERBUFFER_WIDTH};
+        // SAFETY: see the module.
+        unsafe {
+            let [width, height, format, samples] = [RENDERBUFFER_WIDTH, RENDERBUFFER_HEIGHT, RENDERBUFFER_INTERNAL_FORMAT, RENDERBUFFER_SAMPLES]
+                .map(|name| ask(|out| (self.GetNamedRenderbufferParameteriv)(renderbuffer, name, out)));
+            if width == 0 || samples != 0 {
+                return None;
+            }
+            let twin = ask(|out| (self.CreateTextures)(glow::TEXTURE_2D, 1, out));
+            (self.TextureStorage2D)(twin, 1, format as u32, width, height);
+            for filter in [glow::TEXTURE_MIN_FILTER, glow::TEXTURE_MAG_FILTER] {
+                (self.TextureParameteri)(twin, filter, glow::NEAREST as i32);
+            }
+            let result = work(twin, &|to_twin| {
+                let ends = [(renderbuffer, glow::RENDERBUFFER), (twin, glow::TEXTURE_2D)];
+                let (from, to) = (ends[usize::from(!to_twin)], ends[usize::from(to_twin)]);
+                (self.CopyImageSubData)(from.0, from.1, 0, 0, 0, 0, to.0, to.1, 0, 0, 0, 0, width, height, 1);
+            });
+            (self.DeleteTextures)(1, &twin);
+            Some(result)
+        }
+    }
+
+    fn describe_texture(&self, name: u32) -> Option<ImageInfo> {
+        // SAFETY: see the module.
+        let parameter = |which| ask(|out| unsafe { (self.GetTextureParameteriv)(name, which, out) }) as usize;
+        let (target, base_level) = (parameter(glow::TEXTURE_TARGET) as u32, parameter(glow::TEXTURE_BASE_LEVEL));
+        // SAFETY: see the module.
+        let of_level = |level, which| ask(|out| unsafe { (self.GetTextureLevelParameteriv)(name, (base_level + level) as i32, which, out) }) as usize;
+        let (Depth, Flags) = match target {
+            glow::TEXTURE_2D | glow::TEXTURE_RECTANGLE => (0, 0),
+            glow::TEXTURE_3D => (of_level(0, glow::TEXTURE_DEPTH), 0),
+            glow::TEXTURE_2D_ARRAY => (of_level(0, glow::TEXTURE_DEPTH), sys::CUDA_ARRAY3D_LAYERED),
+            glow::TEXTURE_CUBE_MAP => (6, sys::CUDA_ARRAY3D_CUBEMAP),
+            _ => return None,
+        };
+        let [Width, Height] = [glow::TEXTURE_WIDTH, glow::TEXTURE_HEIGHT].map(|side| of_level(0, side));
+        if Width == 0 || of_level(0, glow::TEXTURE_COMPRESSED) != 0 {
+            return None;
+        }
+        let internal = of_level(0, glow::TEXTURE_INTERNAL_FORMAT) as u32;
+        let (pack, Format, NumChannels, registers) = texel(internal, |which| of_level(0, which) as u32)?;
+        let descriptor = sys::CUDA_ARRAY3D_DESCRIPTOR { Width, Height, Depth, Format, NumChannels, Flags };
+        let longest = Width.max(Height).max(if Flags == 0 { Depth } else { 0 });
+        let full = if target == glow::TEXTURE_RECTANGLE { 1 } else { longest.ilog2() as usize + 1 };
+        let mut layout = Layout { descriptor, levels: full.min(parameter(glow::TEXTURE_MAX_LEVEL).saturating_sub(base_level) + 1) };
+        let present = (0..layout.levels).take_while(|&level| of_level(level, glow::TEXTURE_WIDTH) == layout.size(level)[0]).count();
+        if present < layout.levels {
+            layout.levels = if parameter(glow::TEXTURE_IMMUTABLE_FORMAT) != 0 { present } else { 1 };
+        }
+        Some(ImageInfo { layout, base_level, internal, registers, target, pack })
+    }
+
+    /// Copies a whole object to `memory`, or from it.
+    ///
+    /// # Safety
+    /// `info` describes the object now, and `memory` has its size.
+    pub unsafe fn transfer(&self, object: Object, info: &Info, memory: *mut u8, from_gl: bool) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            (self.MemoryBarrier)(glow::ALL_BARRIER_BITS);
+            match (object, info) {
+                (Object::Buffer(name), _) if from_gl => (self.GetNamedBufferSubData)(name, 0, info.bytes() as isize, memory),
+                (Object::Buffer(name), _) => {
+                    let between = ask(|out| (self.CreateBuffers)(1, out));
+                    (self.NamedBufferData)(between, info.bytes() as isize, memory, glow::STREAM_COPY);
+                    (self.CopyNamedBufferSubData)(between, name, 0, 0, info.bytes() as isize);
+                    (self.DeleteBuffers)(1, &between);
+                }
+                (Object::Texture(name), Info::Image(image)) => self.transfer_texture(name, image, memory, from_gl),
+                (Object::Renderbuffer(name), Info::Image(image)) => drop(self.with_twin(name, |twin, copy| {
+                    copy(true);
+                    self.transfer_texture(twin, image, memory, from_gl);
+                    copy(false);
+                })),
+                (_, Info::Buffer(_)) => {}
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `transfer`.
+    unsafe fn transfer_texture(&self, name: u32, image: &ImageInfo, memory: *mut u8, from_gl: bool) {
+        use glow::*;
+        let (buffer, binding, store) = match from_gl {
+            true => (PIXEL_PACK_BUFFER, PIXEL_PACK_BUFFER_BINDING, [PACK_ALIGNMENT, PACK_ROW_LENGTH, PACK_IMAGE_HEIGHT, PACK_SKIP_PIXELS, PACK_SKIP_ROWS, PACK_SKIP_IMAGES, PACK_SWAP_BYTES]),
+            false => (PIXEL_UNPACK_BUFFER, PIXEL_UNPACK_BUFFER_BINDING, [UNPACK_ALIGNMENT, UNPACK_ROW_LENGTH, UNPACK_IMAGE_HEIGHT, UNPACK_SKIP_PIXELS, UNPACK_SKIP_ROWS, UNPACK_SKIP_IMAGES, UNPACK_SWAP_BYTES]),
+        };
+        let users = (self.integer(binding), store.map(|name| self.integer(name)));
+        // SAFETY: the caller's promise.
+        unsafe {
+            let set = |(bound, values): (i32, [i32; 7])| {
+                (self.BindBuffer)(buffer, bound as u32);
+                store.iter().zip(values).for_each(|(&name, value)| (self.PixelStorei)(name, value));
+            };
+            set((0, [1, 0, 0, 0, 0, 0, 0]));
+            for index in 0..image.layout.levels {
+                let (level, texels) = ((image.base_level + index) as i32, memory.add(image.layout.offset(index)));
+                let ([width, height, depth], (format, ty)) = (image.layout.size(index).map(|it| it as i32), image.pack);
+                match image.target {
+                    _ if from_gl => (self.GetTextureImage)(name, level, format, ty, i32::MAX, texels),
+                    TEXTURE_2D | TEXTURE_RECTANGLE => (self.TextureSubImage2D)(name, level, 0, 0, width, height, format, ty, texels),
+                    _ => (self.TextureSubImage3D)(name, level, 0, 0, 0, width, height, depth, format, ty, texels),
+                }
+            }
+            set(users);
+        }
+    }
+}
+
+/// How a format is packed, what CUDA sees, and whether the real driver registers it.
+fn texel(internal: u32, get: impl Fn(u32) -> u32) -> Option<((u32, u32), sys::CUarray_format, u32, bool)> {
+    use glow::*;
+    let packed = |format, ty| Some(((format, ty), CU_AD_FORMAT_UNSIGNED_INT32, 1, false));
+    match internal {
+        RGB10_A2 => return packed(RGBA, UNSIGNED_INT_2_10_10_10_REV),
+        RGB10_A2UI => return packed(RGBA_INTEGER, UNSIGNED_INT_2_10_10_10_REV),
+        R11F_G11F_B10F => return packed(RGB, UNSIGNED_INT_10F_11F_11F_REV),
+        DEPTH_COMPONENT16 => return Some(((DEPTH_COMPONENT, UNSIGNED_SHORT), CU_AD_FORMAT_UNSIGNED_INT16, 1, false)),
+        DEPTH_COMPONENT32F => return Some(((DEPTH_COMPONENT, FLOAT), CU_AD_FORMAT_FLOAT, 1, false)),
+        STENCIL_INDEX8 => return Some(((STENCIL_INDEX, UNSIGNED_BYTE), CU_AD_FORMAT_UNSIGNED_INT8, 1, true)),
+        RGB16F | RGB565 | RGB5_A1 | RGB9_E5 => return None,
+        _ => {}
+    }
+    let kind = get(TEXTURE_RED_TYPE);
+    let (ty, format) = match (kind, get(TEXTURE_RED_SIZE)) {
+        (UNSIGNED_NORMALIZED | UNSIGNED_INT, 4 | 8) => (UNSIGNED_BYTE, CU_AD_FORMAT_UNSIGNED_INT8),
+        (UNSIGNED_NORMALIZED | UNSIGNED_INT, 16) => (UNSIGNED_SHORT, CU_AD_FORMAT_UNSIGNED_INT16),
+        (UNSIGNED_INT, 32) => (UNSIGNED_INT, CU_AD_FORMAT_UNSIGNED_INT32),
+        (SIGNED_NORMALIZED | INT, 8) => (BYTE, CU_AD_FORMAT_SIGNED_INT8),
+        (SIGNED_NORMALIZED | INT, 16) => (SHORT, CU_AD_FORMAT_SIGNED_INT16),
+        (INT, 32) => (INT, CU_AD_FORMAT_SIGNED_INT32),
+        (FLOAT, 16) => (HALF_FLOAT, CU_AD_FORMAT_HALF),
+        (FLOAT, 32) => (FLOAT, CU_AD_FORMAT_FLOAT),
+        _ => return None,
+    };
+    let more = [TEXTURE_GREEN_SIZE, TEXTURE_BLUE_SIZE].iter().filter(|&&size| get(size) != 0).count();
+    let layouts = if matches!(kind, INT | UNSIGNED_INT) { [RED_INTEGER, RG_INTEGER, RGBA_INTEGER] } else { [RED, RG, RGBA] };
+    Some(((layouts[more], ty), format, 1 << more, kind != SIGNED_NORMALIZED))
+}

@@ -1,0 +1,203 @@
+//! Registration and the map family. A map copies the object out of GL, and an unmap copies it back.
+
+use crate::{
+    array::Pyramid,
+    gl::{self, Gl, Info, Object},
+    memory::Bytes,
+    state::{Handle, Outcome, Sim, ensure},
+};
+use cudarc::driver::sys::CUDA_ARRAY3D_SURFACE_LDST;
+use gl_cuda_sys::{self as sys, CUresult};
+use std::{
+    rc::Rc,
+    sync::atomic::{AtomicI64, Ordering},
+};
+
+const INVALID: CUresult = CUresult::ERROR_INVALID_VALUE;
+
+/// Calls of `cuGraphicsMapResources` that succeeded.
+pub static MAPS: AtomicI64 = AtomicI64::new(0);
+
+/// An object of a graphics API.
+pub trait Source {
+    /// Whether this thread can reach it.
+    fn check(&self) -> Outcome;
+    /// Copies all of it to `memory`, or from it.
+    fn transfer(&self, memory: &Bytes, from_graphics: bool);
+}
+
+pub struct Resource {
+    source: Box<dyn Source>,
+    /// As it was at registration.
+    info: Info,
+    flags: u32,
+    /// The memory, and its address or its pyramid.
+    mapped: Option<(Rc<Bytes>, u64)>,
+    /// The last map's memory, kept so that the next cannot have its address.
+    previous: Option<Rc<Bytes>>,
+}
+
+struct GlSource {
+    context: usize,
+    object: Object,
+    bytes: usize,
+}
+
+impl Source for GlSource {
+    fn check(&self) -> Outcome {
+        gl::current_context().map(drop).ok_or(CUresult::ERROR_INVALID_GRAPHICS_CONTEXT)
+    }
+
+    /// An object that was resized, deleted or is out of reach still maps, and carries nothing.
+    fn transfer(&self, memory: &Bytes, from_graphics: bool) {
+        if let Some(gl) = Gl::current().filter(|_| gl::current_context() == Some(self.context))
+            && let Some(info) = gl.describe(self.object).filter(|now| now.bytes() == self.bytes)
+        {
+            // SAFETY: the object was just described, and the memory has its size.
+            unsafe { gl.transfer(self.object, &info, memory.start, from_graphics) }
+        }
+    }
+}
+
+impl Sim {
+    /// The GL of a context that "NVIDIA's driver" draws.
+    fn own_gl(&self, without_context: CUresult) -> Outcome<&'static Gl> {
+        gl::current_context().ok_or(without_context)?;
+        Gl::current().filter(|_| self.settings.gl_device >= 0).ok_or(CUresult::ERROR_OPERATING_SYSTEM)
+    }
+
+    pub fn add_resource(&mut self, source: Box<dyn Source>, mut info: Info, flags: u32) -> Outcome<Handle> {
+        let surface = flags & sys::CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST != 0;
+        match &mut info {
+            Info::Buffer(_) => ensure(!surface, INVALID)?,
+            Info::Image(image) if surface => image.layout.descriptor.Flags |= CUDA_ARRAY3D_SURFACE_LDST,
+            Info::Image(_) => {}
+        }
+        Ok(self.resources.add(Resource { source, info, flags: flags & 3, mapped: None, previous: None }))
+    }
+
+    fn register(&mut self, object: Object, name: u32, flags: u32) -> Outcome<Handle> {
+        let gl = self.own_gl(INVALID)?;
+        ensure(name != 0, INVALID)?;
+        ensure(gl.exists(object), CUresult::ERROR_INVALID_HANDLE)?;
+        let info = match (gl.describe(object), object) {
+            (Some(Info::Image(image)), _) if !image.registers => Err(INVALID),
+            (Some(info), _) => Ok(info),
+            (None, Object::Buffer(_)) => Err(CUresult::ERROR_OUT_OF_MEMORY),
+            (None, _) => Err(INVALID),
+        }?;
+        let context = gl::current_context().unwrap_or_default();
+        self.add_resource(Box::new(GlSource { context, object, bytes: info.bytes() }), info, flags)
+    }
+
+    /// Checks that each resource of a batch is listed once, and is `mapped` or not.
+    fn check_batch(&mut self, batch: &[Handle], mapped: bool, otherwise: CUresult) -> Outcome {
+        ensure(!batch.is_empty(), INVALID)?;
+        let mut seen = std::collections::BTreeSet::new();
+        batch.iter().try_for_each(|&handle| {
+            let resource = self.resources.get(handle)?;
+            ensure(resource.mapped.is_some() == mapped && seen.insert(handle), otherwise)?;
+            resource.source.check()
+        })
+    }
+
+    fn map(&mut self, handle: Handle) -> Outcome {
+        let resource = self.resources.get(handle)?;
+        let memory = Bytes::poisoned(resource.info.bytes())?;
+        if resource.flags != sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_WRITE_DISCARD {
+            resource.source.transfer(&memory, true);
+        }
+        let reach = match resource.info {
+            Info::Buffer(_) => self.expose(memory.clone()),
+            Info::Image(image) => self.pyramids.add(Pyramid { layout: image.layout, memory: memory.clone(), offset: 0 }) as u64,
+        };
+        self.resources.get(handle).map(|resource| resource.mapped = Some((memory, reach)))
+    }
+
+    fn unmap(&mut self, handle: Handle, keep_changes: bool) -> Outcome {
+        let resource = self.resources.get(handle)?;
+        let Some((memory, reach)) = resource.mapped.take() else { return Ok(()) };
+        if keep_changes && resource.flags != sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_READ_ONLY {
+            resource.source.transfer(&memory, false);
+        }
+        resource.previous = Some(memory);
+        match resource.info {
+            Info::Buffer(_) => drop(self.allocations.remove(&reach)),
+            Info::Image(_) => drop(self.pyramids.remove(reach as Handle)?),
+        }
+        Ok(())
+    }
+
+    fn mapped(&mut self, handle: Handle) -> Outcome<(Info, u64)> {
+        let resource = self.resources.get(handle)?;
+        Ok((resource.info, resource.mapped.as_ref().ok_or(CUresult::ERROR_NOT_MAPPED)?.1))
+    }
+
+    /// Answers `cuGLGetDevices` and its Direct3D twin.
+    ///
+    /// # Safety
+    /// The pointers are valid, the second for `capacity` devices.
+    pub unsafe fn list_drawing_device(&self, count: *mut u32, devices: *mut i32, capacity: u32) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            *count = 1;
+            if capacity > 0 {
+                *devices = self.settings.gl_device;
+            }
+        }
+    }
+}
+
+driver! { sim;
+    Nothing fn cuGLGetDevices_v2(count: *mut u32, devices: *mut i32, capacity: u32, _list: u32) {
+        sim.own_gl(CUresult::ERROR_INVALID_GRAPHICS_CONTEXT).map(|_| sim.list_drawing_device(count, devices, capacity))
+    }
+    Context fn cuGraphicsGLRegisterBuffer(out: *mut Handle, name: u32, flags: u32) {
+        sim.register(Object::Buffer(name), name, flags).map(|resource| *out = resource)
+    }
+    Context fn cuGraphicsGLRegisterImage(out: *mut Handle, name: u32, target: u32, flags: u32) {
+        let object = if target == glow::RENDERBUFFER { Object::Renderbuffer(name) } else { Object::Texture(name) };
+        sim.register(object, name, flags).map(|resource| *out = resource)
+    }
+    Release fn cuGraphicsUnregisterResource(handle: Handle) {
+        let faulted = sim.healthy().is_err();
+        let resource = sim.resources.get(handle)?;
+        resource.source.check()?;
+        ensure(faulted || resource.mapped.is_none(), CUresult::ERROR_ALREADY_MAPPED)?;
+        sim.unmap(handle, false)?;
+        sim.resources.remove(handle).map(drop)
+    }
+    Context fn cuGraphicsResourceSetMapFlags_v2(handle: Handle, flags: u32) {
+        let resource = sim.resources.get(handle)?;
+        ensure(resource.mapped.is_none(), CUresult::ERROR_ALREADY_MAPPED).map(|()| resource.flags = flags)
+    }
+    Context fn cuGraphicsMapResources(count: u32, list: *const Handle, stream: Handle) {
+        let batch = std::slice::from_raw_parts(list, count as usize);
+        sim.live_stream(stream)?;
+        sim.check_batch(batch, false, CUresult::ERROR_ALREADY_MAPPED)?;
+        MAPS.fetch_add(1, Ordering::Relaxed);
+        batch.iter().try_for_each(|&handle| sim.map(handle))
+    }
+    Context fn cuGraphicsUnmapResources(count: u32, list: *const Handle, stream: Handle) {
+        let (batch, stream) = (std::slice::from_raw_parts(list, count as usize), sim.live_stream(stream)?);
+        sim.check_batch(batch, true, CUresult::ERROR_NOT_MAPPED)?;
+        sim.run_to((stream, u64::MAX));
+        batch.iter().try_for_each(|&handle| sim.unmap(handle, true))
+    }
+    Context fn cuGraphicsResourceGetMappedPointer_v2(address: *mut u64, size: *mut usize, handle: Handle) {
+        let (Info::Buffer(bytes), start) = sim.mapped(handle)? else { return Err(CUresult::ERROR_NOT_MAPPED_AS_POINTER) };
+        (*address, *size) = (start, bytes);
+        Ok(())
+    }
+    Context fn cuGraphicsResourceGetMappedMipmappedArray(out: *mut Handle, handle: Handle) {
+        let (Info::Image(_), pyramid) = sim.mapped(handle)? else { return Err(CUresult::ERROR_NOT_MAPPED_AS_ARRAY) };
+        *out = pyramid as Handle;
+        Ok(())
+    }
+    Context fn cuGraphicsSubResourceGetMappedArray(out: *mut Handle, handle: Handle, layer: u32, level: u32) {
+        let (Info::Image(image), pyramid) = sim.mapped(handle)? else { return Err(CUresult::ERROR_NOT_MAPPED_AS_ARRAY) };
+        ensure(!image.layout.is_layered(), CUresult::ERROR_NOT_SUPPORTED)?;
+        let index = (level as usize).checked_sub(image.base_level).filter(|_| layer == 0).ok_or(INVALID)?;
+        sim.level_handle(pyramid as Handle, index).map(|array| *out = array)
+    }
+}

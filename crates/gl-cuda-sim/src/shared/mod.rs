@@ -1,0 +1,125 @@
+//! A fake of what the Shared transport stands on: Vulkan's exports, and GL's and CUDA's imports.
+//!
+//! GL keeps storage of its own. A GL signal copies the objects that it names to the "shared"
+//! memory, and a GL wait copies them back, so a missing semaphore or barrier shows as stale data.
+
+mod cuda;
+mod gl_extensions;
+mod vulkan;
+
+use crate::{
+    gl::Object,
+    memory::Bytes,
+    state::{Handle, Outcome, Table},
+    stream::Mark,
+};
+use gl_cuda_sys::CUresult;
+use std::{
+    cell::RefCell,
+    collections::BTreeMap,
+    fs::File,
+    io::{Read, Seek, Write},
+    rc::Rc,
+};
+
+#[cfg(unix)]
+use std::os::fd::RawFd as OsHandle;
+#[cfg(windows)]
+use std::os::windows::io::RawHandle as OsHandle;
+
+#[derive(Default)]
+struct Semaphore {
+    /// A signal with no wait yet, and its place in a stream if it is CUDA's.
+    signal: Option<Option<Mark>>,
+    /// GL waits for a signal that a faulted context will never give.
+    blocks_gl: bool,
+}
+
+#[derive(Clone)]
+enum Payload {
+    Memory(Rc<Bytes>),
+    Semaphore(Rc<RefCell<Semaphore>>),
+}
+
+#[derive(Default)]
+pub struct State {
+    /// Vulkan's memory and semaphores, and each import of one.
+    payloads: Table<Payload>,
+    /// Vulkan's other objects, each with the size that it needs.
+    plain: Table<u64>,
+    /// Where GL's objects lie, by context and name.
+    placements: BTreeMap<(usize, Object), (std::rc::Weak<Bytes>, usize)>,
+    pub signals: usize,
+    /// Signals that got no wait, and waits that had no signal.
+    pub unpaired: usize,
+    abandoned_gl: bool,
+}
+
+impl State {
+    pub fn live_objects(&self) -> usize {
+        self.payloads.0.len() + self.plain.0.len()
+    }
+
+    pub fn gl_is_blocked(&self) -> bool {
+        let blocks = |it: &Payload| matches!(it, Payload::Semaphore(semaphore) if semaphore.borrow().blocks_gl);
+        self.abandoned_gl || self.payloads.0.values().any(blocks)
+    }
+
+    /// A real file that holds the object's handle, so that leaks and double closes are real too.
+    fn export(&self, object: Handle) -> std::io::Result<OsHandle> {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(&object.to_ne_bytes())?;
+        #[cfg(unix)]
+        return Ok(std::os::fd::IntoRawFd::into_raw_fd(file));
+        #[cfg(windows)]
+        return Ok(std::os::windows::io::IntoRawHandle::into_raw_handle(file));
+    }
+
+    /// Consumes a file descriptor, and only borrows an NT handle.
+    ///
+    /// # Safety
+    /// The handle is open, and came from `export`.
+    unsafe fn import(&mut self, handle: OsHandle) -> Outcome<Payload> {
+        // SAFETY: the caller's promise.
+        #[cfg(unix)]
+        let file: File = unsafe { std::os::fd::FromRawFd::from_raw_fd(handle) };
+        // SAFETY: the caller's promise.
+        #[cfg(windows)]
+        let file = std::mem::ManuallyDrop::<File>::new(unsafe { std::os::windows::io::FromRawHandle::from_raw_handle(handle) });
+        let (mut file, mut object): (&File, _) = (&file, [0; size_of::<Handle>()]);
+        file.rewind().and_then(|()| file.read_exact(&mut object)).or(Err(CUresult::ERROR_INVALID_HANDLE))?;
+        self.payloads.get(Handle::from_ne_bytes(object)).cloned()
+    }
+
+    fn memory(&mut self, handle: Handle) -> Outcome<Rc<Bytes>> {
+        let Payload::Memory(bytes) = self.payloads.get(handle)? else { return Err(CUresult::ERROR_INVALID_HANDLE) };
+        Ok(bytes.clone())
+    }
+
+    fn semaphore(&mut self, handle: Handle) -> Outcome<Rc<RefCell<Semaphore>>> {
+        let Payload::Semaphore(it) = self.payloads.get(handle)? else { return Err(CUresult::ERROR_INVALID_HANDLE) };
+        Ok(it.clone())
+    }
+
+    fn signal(&mut self, handle: Handle, mark: Option<Mark>) -> Outcome {
+        self.signals += 1;
+        self.unpaired += usize::from(self.semaphore(handle)?.borrow_mut().signal.replace(mark).is_some());
+        Ok(())
+    }
+
+    fn wait(&mut self, handle: Handle) -> Outcome<Option<Mark>> {
+        let signal = self.semaphore(handle)?.borrow_mut().signal.take();
+        self.unpaired += usize::from(signal.is_none());
+        Ok(signal.flatten())
+    }
+
+    fn release(&mut self, handle: Handle) -> Outcome {
+        if let Payload::Semaphore(semaphore) = self.payloads.remove(handle)?
+            && let Some(last) = Rc::into_inner(semaphore).map(RefCell::into_inner)
+        {
+            self.unpaired += usize::from(last.signal.is_some());
+            self.abandoned_gl |= last.blocks_gl;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,126 @@
+//! All of the simulator's state, behind one lock, and the checks that every call begins with.
+
+use crate::{array, context, control::Settings, graphics, kernel, memory, shared, stream};
+use gl_cuda_sys::CUresult;
+use parking_lot::Mutex;
+use std::{
+    cell::Cell,
+    collections::BTreeMap,
+    sync::{
+        LazyLock,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Instant,
+};
+
+pub type Outcome<T = ()> = Result<T, CUresult>;
+
+/// Any driver handle. None is ever used twice, so a stale one is always caught.
+pub type Handle = usize;
+
+/// Handles lie this far apart, which leaves room to name an array's levels.
+pub const SPACING: usize = 64;
+
+pub fn ensure(condition: bool, otherwise: CUresult) -> Outcome {
+    if condition { Ok(()) } else { Err(otherwise) }
+}
+
+pub struct Table<T>(pub BTreeMap<Handle, T>);
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> Table<T> {
+    pub fn add(&mut self, item: T) -> Handle {
+        static NEXT: AtomicUsize = AtomicUsize::new(0x1000);
+        let handle = NEXT.fetch_add(SPACING, Ordering::Relaxed);
+        self.0.insert(handle, item);
+        handle
+    }
+
+    pub fn get(&mut self, handle: Handle) -> Outcome<&mut T> {
+        self.0.get_mut(&handle).ok_or(CUresult::ERROR_INVALID_HANDLE)
+    }
+
+    pub fn remove(&mut self, handle: Handle) -> Outcome<T> {
+        self.0.remove(&handle).ok_or(CUresult::ERROR_INVALID_HANDLE)
+    }
+}
+
+#[derive(Default)]
+pub struct Sim {
+    pub settings: Settings,
+    pub contexts: Table<context::Context>,
+    pub streams: Table<stream::Stream>,
+    pub events: Table<stream::Event>,
+    pub graphs: Table<Vec<stream::Work>>,
+    pub modules: Table<kernel::Module>,
+    pub allocations: BTreeMap<u64, memory::Allocation>,
+    pub pyramids: Table<array::Pyramid>,
+    /// Surface and texture objects, by address, each with its pyramid.
+    pub images: BTreeMap<u64, (Box<array::Image>, Handle)>,
+    pub resources: Table<graphics::Resource>,
+    pub shared: shared::State,
+    /// The call in progress returns no sooner than this. It sleeps once the lock is free.
+    pub sleep_until: Option<Instant>,
+}
+
+// SAFETY: its raw pointers lead to memory that it owns, and are used only under the lock.
+unsafe impl Send for Sim {}
+
+pub static SIM: LazyLock<Mutex<Sim>> = LazyLock::new(Mutex::default);
+
+thread_local! {
+    pub static CURRENT: Cell<Handle> = const { Cell::new(0) };
+}
+
+/// Tells threads apart.
+pub fn thread() -> usize {
+    CURRENT.with(|current| current.as_ptr() as usize)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Needs {
+    /// Not even a working driver: it is never made to fail.
+    Never,
+    Nothing,
+    /// A current context that has not faulted.
+    Context,
+    /// A current context. The object goes even if the call reports a failure.
+    Release,
+}
+
+pub fn call(needs: Needs, body: impl FnOnce(&mut Sim) -> Outcome) -> CUresult {
+    let mut sim = SIM.lock();
+    let injected = if needs == Needs::Never { Ok(()) } else { sim.settings.count_call() };
+    let outcome = match needs {
+        Needs::Never | Needs::Nothing => injected.and_then(|()| body(&mut sim)),
+        Needs::Context => injected.and(sim.healthy()).and_then(|()| body(&mut sim)).and(sim.healthy()),
+        Needs::Release => sim.context().map(drop).and_then(|()| body(&mut sim)).and(injected).and(sim.healthy()),
+    };
+    let pause = sim.sleep_until.take().map(|until| until.saturating_duration_since(Instant::now()));
+    drop(sim);
+    pause.into_iter().for_each(std::thread::sleep);
+    outcome.err().unwrap_or(CUresult::SUCCESS)
+}
+
+impl Sim {
+    pub fn context(&mut self) -> Outcome<&mut context::Context> {
+        self.contexts.get(CURRENT.get()).or(Err(CUresult::ERROR_INVALID_CONTEXT))
+    }
+
+    pub fn healthy(&mut self) -> Outcome {
+        self.context()?.fault.map_or(Ok(()), Err)
+    }
+
+    /// Everything that the application has made and not destroyed, but contexts.
+    pub fn live_objects(&self) -> usize {
+        let streams = self.streams.0.values().filter(|stream| stream.is_owned()).count();
+        let tables = [self.events.0.len(), self.graphs.0.len(), self.modules.0.len(), self.resources.0.len()];
+        let memory = self.allocations.len() + self.pyramids.0.len() + self.images.len();
+        streams + tables.iter().sum::<usize>() + memory + self.shared.live_objects()
+    }
+}

@@ -1,0 +1,194 @@
+//! Streams, events and graphs. Queued work runs only once something has to wait for it.
+
+use crate::state::{CURRENT, Handle, Outcome, Sim, ensure, thread};
+use gl_cuda_sys::CUresult;
+use std::{collections::VecDeque, rc::Rc, time::Instant};
+
+/// An error from it is a fault of the stream's context. Its argument is the stream.
+pub type Work = Rc<dyn Fn(&mut Sim, Handle) -> Outcome>;
+
+/// A point in a stream.
+pub type Mark = (Handle, u64);
+
+/// A real driver's queue is finite too.
+const LONGEST_QUEUE: usize = 256;
+
+#[derive(Default)]
+pub struct Stream {
+    pub context: Handle,
+    /// For a default stream: its thread, or 0 for the legacy one.
+    default_of: Option<usize>,
+    queue: VecDeque<Work>,
+    done: u64,
+    /// Kernels that sleep keep it busy until then.
+    pub busy_until: Option<Instant>,
+    /// It waits for a signal that was lost.
+    pub stuck: bool,
+    captured: Option<Vec<Work>>,
+    asked: bool,
+}
+
+impl Stream {
+    pub fn is_owned(&self) -> bool {
+        self.default_of.is_none()
+    }
+}
+
+#[derive(Default)]
+pub struct Event {
+    /// `None` once the stream has passed it.
+    pending: Option<Mark>,
+    finished_at: Option<Instant>,
+    asked: bool,
+}
+
+fn is_past(time: Option<Instant>) -> Outcome {
+    ensure(time.is_none_or(|time| time <= Instant::now()), CUresult::ERROR_NOT_READY)
+}
+
+impl Sim {
+    /// Resolves the default streams, and refuses a stream of another context.
+    pub fn stream(&mut self, handle: Handle) -> Outcome<Handle> {
+        let context = CURRENT.get();
+        let default_of = match handle {
+            0 | 1 => Some(0),
+            2 => Some(thread()),
+            _ => return ensure(self.streams.get(handle)?.context == context, CUresult::ERROR_INVALID_HANDLE).map(|()| handle),
+        };
+        let found = self.streams.0.iter().find(|(_, it)| (it.context, it.default_of) == (context, default_of));
+        Ok(found.map(|it| *it.0).unwrap_or_else(|| self.streams.add(Stream { context, default_of, ..Stream::default() })))
+    }
+
+    /// For calls that cannot be captured.
+    pub fn live_stream(&mut self, handle: Handle) -> Outcome<Handle> {
+        let stream = self.stream(handle)?;
+        ensure(self.streams.get(stream)?.captured.is_none(), CUresult::ERROR_STREAM_CAPTURE_UNSUPPORTED)?;
+        Ok(stream)
+    }
+
+    pub fn queue(&mut self, handle: Handle, work: impl Fn(&mut Sim, Handle) -> Outcome + 'static) -> Outcome<Mark> {
+        let id = self.stream(handle)?;
+        let stream = self.streams.get(id)?;
+        match &mut stream.captured {
+            Some(graph) => graph.push(Rc::new(work)),
+            None => stream.queue.push_back(Rc::new(work)),
+        }
+        let end = stream.done + stream.queue.len() as u64;
+        self.run_to((id, end.saturating_sub(LONGEST_QUEUE as u64)));
+        Ok((id, end))
+    }
+
+    pub fn run_to(&mut self, (id, position): Mark) {
+        while let Some(stream) = self.streams.0.get_mut(&id).filter(|stream| stream.done < position) {
+            let (Some(work), context) = (stream.queue.pop_front(), stream.context) else { return };
+            stream.done += 1;
+            if self.contexts.get(context).is_ok_and(|it| it.fault.is_none())
+                && let Err(code) = work(self, id)
+                && let Ok(context) = self.contexts.get(context)
+            {
+                context.fault = Some(code);
+            }
+        }
+    }
+
+    /// Runs all of a stream's work, and has the caller wait as long as that takes.
+    pub fn finish(&mut self, stream: Handle) {
+        self.run_to((stream, u64::MAX));
+        self.sleep_until = self.sleep_until.max(self.streams.get(stream).ok().and_then(|it| it.busy_until));
+    }
+
+    pub fn run_all(&mut self) {
+        let own = self.streams.0.iter().filter(|(_, stream)| stream.context == CURRENT.get());
+        own.map(|it| *it.0).collect::<Vec<_>>().into_iter().for_each(|stream| self.finish(stream));
+    }
+
+    fn reach(&mut self, event: Handle) -> Outcome<Option<Instant>> {
+        self.events.get(event)?.pending.into_iter().for_each(|mark| self.run_to(mark));
+        Ok(self.events.get(event)?.finished_at)
+    }
+}
+
+driver! { sim;
+    Context fn cuStreamCreate(out: *mut Handle, _flags: u32) {
+        *out = sim.streams.add(Stream { context: CURRENT.get(), ..Stream::default() });
+        Ok(())
+    }
+    Release fn cuStreamDestroy_v2(stream: Handle) {
+        sim.run_to((stream, u64::MAX));
+        sim.streams.remove(stream).map(drop)
+    }
+    Release fn cuStreamSynchronize(stream: Handle) {
+        sim.live_stream(stream).map(|stream| sim.finish(stream))
+    }
+    // The first question gets a no, so that callers must be able to wait.
+    Context fn cuStreamQuery(stream: Handle) {
+        let id = sim.live_stream(stream)?;
+        let stream = sim.streams.get(id)?;
+        stream.asked = !stream.asked && !stream.queue.is_empty();
+        ensure(!stream.asked && !stream.stuck, CUresult::ERROR_NOT_READY)?;
+        sim.run_to((id, u64::MAX));
+        is_past(sim.streams.get(id)?.busy_until)
+    }
+    Context fn cuStreamWaitEvent(stream: Handle, event: Handle, _flags: u32) {
+        let mark = sim.events.get(event)?.pending;
+        sim.queue(stream, move |sim, _| {
+            mark.into_iter().for_each(|mark| sim.run_to(mark));
+            Ok(())
+        }).map(drop)
+    }
+    Context fn cuEventCreate(out: *mut Handle, _flags: u32) {
+        *out = sim.events.add(Event::default());
+        Ok(())
+    }
+    Release fn cuEventDestroy_v2(event: Handle) {
+        sim.events.remove(event).map(drop)
+    }
+    Context fn cuEventRecord(event: Handle, stream: Handle) {
+        sim.events.get(event)?;
+        let mark = sim.queue(stream, move |sim, id| {
+            let stream = sim.streams.get(id)?;
+            let (here, finished_at) = (Some((id, stream.done)), stream.busy_until);
+            if let Some(event) = sim.events.0.get_mut(&event).filter(|event| event.pending == here) {
+                (event.pending, event.finished_at) = (None, finished_at);
+            }
+            Ok(())
+        })?;
+        sim.events.get(event).map(|event| *event = Event { pending: Some(mark), ..Event::default() })
+    }
+    Context fn cuEventQuery(handle: Handle) {
+        let event = sim.events.get(handle)?;
+        ensure(event.pending.is_none() || std::mem::replace(&mut event.asked, true), CUresult::ERROR_NOT_READY)?;
+        is_past(sim.reach(handle)?)
+    }
+    Release fn cuEventSynchronize(event: Handle) {
+        sim.reach(event).map(|time| sim.sleep_until = time)
+    }
+    Context fn cuStreamIsCapturing(stream: Handle, status: *mut u32) {
+        let stream = sim.stream(stream)?;
+        sim.streams.get(stream).map(|stream| *status = stream.captured.is_some().into())
+    }
+    Context fn cuStreamBeginCapture_v2(stream: Handle, _mode: u32) {
+        let stream = sim.live_stream(stream)?;
+        sim.streams.get(stream).map(|stream| stream.captured = Some(Vec::new()))
+    }
+    Context fn cuStreamEndCapture(stream: Handle, graph: *mut Handle) {
+        let stream = sim.stream(stream)?;
+        let captured = sim.streams.get(stream)?.captured.take();
+        captured.map(|work| *graph = sim.graphs.add(work)).ok_or(CUresult::ERROR_INVALID_VALUE)
+    }
+    Context fn cuGraphInstantiateWithFlags(out: *mut Handle, graph: Handle, _flags: u64) {
+        let work = sim.graphs.get(graph)?.clone();
+        *out = sim.graphs.add(work);
+        Ok(())
+    }
+    Context fn cuGraphLaunch(graph: Handle, stream: Handle) {
+        let all = sim.graphs.get(graph)?.clone();
+        sim.queue(stream, move |sim, stream| all.iter().try_for_each(|work| work(sim, stream))).map(drop)
+    }
+    Nothing fn cuGraphDestroy(graph: Handle) {
+        sim.graphs.remove(graph).map(drop)
+    }
+    Nothing fn cuGraphExecDestroy(graph: Handle) {
+        sim.graphs.remove(graph).map(drop)
+    }
+}

@@ -1,0 +1,108 @@
+//! `cargo xtask`: the project's commands.
+
+mod bundle;
+mod packages;
+
+use anyhow::{Context, Result, bail};
+use clap::Parser;
+use std::{
+    ffi::OsString,
+    process::{Command, ExitCode},
+};
+use xtask::{
+    artifacts, cargo, find, run,
+    simulator::{REQUIRE_GPU, Staged, missing_gpu},
+};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Runs the viewer, on the simulator if there is no NVIDIA GPU
+    #[command(disable_help_flag = true)]
+    Demo {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        viewer_arguments: Vec<OsString>,
+    },
+    /// Runs another example, on the simulator if there is no NVIDIA GPU
+    Example {
+        name: String,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Runs the tests, on the GPU if there is one
+    Test {
+        /// Fail if there is no NVIDIA GPU
+        #[arg(long)]
+        require_gpu: bool,
+    },
+    /// Reports what the real drivers can do
+    Doctor,
+    /// Makes a folder with the viewer, tests and benchmark, for a GPU machine with no Rust
+    Bundle {
+        /// Add the other examples
+        #[arg(long)]
+        examples: bool,
+    },
+    /// Compiles changed .cu files to the PTX beside them
+    Kernels,
+}
+
+fn main() -> ExitCode {
+    let done = |result: Result<()>| result.map(|()| ExitCode::SUCCESS);
+    let outcome = match Task::parse() {
+        Task::Demo { viewer_arguments } => demo(viewer_arguments),
+        Task::Example { name, arguments } => example(&name, &arguments),
+        Task::Test { require_gpu } => done(test(require_gpu)),
+        Task::Doctor => exit_code(cargo().args(["run", "--quiet", "--release", "--package", "gl-cuda-doctor"])),
+        Task::Bundle { examples } => done(bundle::make(examples)),
+        Task::Kernels => done(xtask::kernels::compile_stale()),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn exit_code(command: &mut Command) -> Result<ExitCode> {
+    let status = command.status()?;
+    let code = status.code().with_context(|| format!("the program ended by {status}"))?;
+    Ok(u8::try_from(code).map_or(ExitCode::FAILURE, ExitCode::from))
+}
+
+fn demo(mut arguments: Vec<OsString>) -> Result<ExitCode> {
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    let has = |arguments: &[OsString], flag: &str| arguments.iter().any(|it| it.to_string_lossy().split('=').next() == Some(flag));
+    if !(cfg!(windows) || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY") || has(&arguments, "--headless")) {
+        eprintln!("There is no display, so the viewer writes a picture instead.");
+        if !has(&arguments, "--out") {
+            arguments.splice(..0, ["--out".into(), std::path::absolute("viewer.png")?.into()]);
+        }
+        arguments.insert(0, "--headless".into());
+    }
+    example("viewer", &arguments)
+}
+
+fn example(name: &str, arguments: &[OsString]) -> Result<ExitCode> {
+    packages::ensure(&[packages::DEMO])?;
+    let build = |package: &str| artifacts(cargo().args(["build", "--release", "--package", package]));
+    let built = build(&format!("gl-cuda-{name}"))?;
+    let mut program = Command::new(find(&built, name).or_else(|_| find(&built, &format!("{name}-host")))?);
+    let mut simulator = None;
+    if let Some(reason) = missing_gpu() {
+        eprintln!("There is no NVIDIA GPU ({reason}), so this runs on the simulator. Its speed means nothing.");
+        simulator.insert(Staged::new(&find(&build("gl-cuda-sim")?, "gl_cuda_sim")?)?).apply(&mut program)?;
+    }
+    exit_code(program.args(arguments))
+}
+
+fn test(require_gpu: bool) -> Result<()> {
+    let mut command = cargo();
+    if require_gpu {
+        if let Some(reason) = missing_gpu() {
+            bail!("there is no NVIDIA GPU: {reason}");
+        }
+        command.env(REQUIRE_GPU, "1");
+    }
+    packages::ensure(&[packages::DEMO, packages::TESTS])?;
+    run(command.args(["test", "--workspace"]))
+}

@@ -1,0 +1,12 @@
+#!/bin/sh
+# Runs the doctor, the tests, the viewer and the benchmark on this machine's GPU.
+#   run [FOLDER]    the benchmark's JSON and the viewer's picture go to FOLDER (default: here)
+here=$(dirname "$(readlink -f "$0")")
+out=${1:-.}
+export GL_CUDA_REQUIRE_GPU=1 GL_CUDA_PROGRAMS="$here"
+status=0
+"$here/doctor" || exit
+"$here/suite" || status=1
+"$here/viewer" --headless --verify --frames 100 --out "$out/viewer.png" || status=1
+"$here/hand_over" --json "$out/benchmark.json" || status=1
+exit $status

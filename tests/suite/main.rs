@@ -1,0 +1,38 @@
+//! One suite, which runs unchanged on the simulator and on a GPU.
+
+#![allow(
+    clippy::undocumented_unsafe_blocks,
+    reason = "each block is raw GL or CUDA on the rig's current context, with arguments made beside it"
+)]
+
+mod buffers;
+mod contexts;
+mod driver;
+mod faults;
+mod images;
+mod lifetimes;
+mod matrix;
+mod model;
+mod pixel_buffers;
+mod refusals;
+mod registry;
+mod ring;
+mod stress;
+
+fn main() -> gl_cuda_tests::Result<std::process::ExitCode> {
+    gl_cuda_tests::runner::main(&[
+        driver::TESTS,
+        buffers::TESTS,
+        images::TESTS,
+        matrix::TESTS,
+        pixel_buffers::TESTS,
+        registry::TESTS,
+        refusals::TESTS,
+        contexts::TESTS,
+        ring::TESTS,
+        stress::TESTS,
+        lifetimes::TESTS,
+        model::TESTS,
+        faults::TESTS,
+    ])
+}
