@@ -10,7 +10,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     let patterns = ["examples/*/src/*.cu", "tests/src/*.cu", "benches/src/*.cu"];
     let root = glob::Pattern::escape(&root.to_string_lossy());
-    let files = patterns.iter().flat_map(|pattern| glob::glob(&format!("{root}/{pattern}"))).flatten();
+    let files =
+        patterns.iter().flat_map(|pattern| glob::glob(&format!("{root}/{pattern}"))).flatten();
     for (index, file) in files.enumerate() {
         let file = file?;
         println!("cargo::rerun-if-changed={}", file.display());

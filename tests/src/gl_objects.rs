@@ -12,8 +12,12 @@ pub fn compute_program(gl: &glow::Context, body: &str) -> Program {
     let version = if gl.version().is_embedded { "310 es" } else { "430" };
     // SAFETY: see the module.
     unsafe {
-        let (program, shader) = (gl.create_program().unwrap(), gl.create_shader(COMPUTE_SHADER).unwrap());
-        gl.shader_source(shader, &format!("#version {version}\nlayout(local_size_x = 64) in;\n{body}"));
+        let (program, shader) =
+            (gl.create_program().unwrap(), gl.create_shader(COMPUTE_SHADER).unwrap());
+        gl.shader_source(
+            shader,
+            &format!("#version {version}\nlayout(local_size_x = 64) in;\n{body}"),
+        );
         gl.compile_shader(shader);
         gl.attach_shader(program, shader);
         gl.link_program(program);
@@ -83,24 +87,32 @@ impl Rig {
 
     pub fn respecify_buffer<T: bytemuck::Pod>(&self, name: GlName, data: &[T]) {
         // SAFETY: see the module.
-        self.with_buffer(name, |gl| unsafe { gl.buffer_data_u8_slice(ARRAY_BUFFER, bytemuck::cast_slice(data), DYNAMIC_DRAW) })
+        self.with_buffer(name, |gl| unsafe {
+            gl.buffer_data_u8_slice(ARRAY_BUFFER, bytemuck::cast_slice(data), DYNAMIC_DRAW)
+        })
     }
 
     pub fn write_buffer<T: bytemuck::Pod>(&self, name: GlName, data: &[T]) {
         // SAFETY: see the module.
-        self.with_buffer(name, |gl| unsafe { gl.buffer_sub_data_u8_slice(ARRAY_BUFFER, 0, bytemuck::cast_slice(data)) })
+        self.with_buffer(name, |gl| unsafe {
+            gl.buffer_sub_data_u8_slice(ARRAY_BUFFER, 0, bytemuck::cast_slice(data))
+        })
     }
 
     /// Through a copy, which works for any storage, and on GLES.
     pub fn read_buffer<T: bytemuck::Pod>(&self, name: GlName) -> Vec<T> {
         // SAFETY: see the module.
         self.with_buffer(name, |gl| unsafe {
-            let (size, copy) = (gl.get_buffer_parameter_i32(ARRAY_BUFFER, BUFFER_SIZE), gl.create_buffer().unwrap());
+            let (size, copy) = (
+                gl.get_buffer_parameter_i32(ARRAY_BUFFER, BUFFER_SIZE),
+                gl.create_buffer().unwrap(),
+            );
             gl.bind_buffer(COPY_WRITE_BUFFER, Some(copy));
             gl.buffer_data_size(COPY_WRITE_BUFFER, size, STREAM_READ);
             gl.copy_buffer_sub_data(ARRAY_BUFFER, COPY_WRITE_BUFFER, 0, 0, size);
             let mapped = gl.map_buffer_range(COPY_WRITE_BUFFER, 0, size, MAP_READ_BIT);
-            let data = bytemuck::pod_collect_to_vec(std::slice::from_raw_parts(mapped, size as usize));
+            let data =
+                bytemuck::pod_collect_to_vec(std::slice::from_raw_parts(mapped, size as usize));
             gl.delete_buffer(copy);
             data
         })
@@ -116,7 +128,12 @@ impl Rig {
         })
     }
 
-    pub fn with_texture<T>(&self, target: u32, name: GlName, work: impl FnOnce(&glow::Context) -> T) -> T {
+    pub fn with_texture<T>(
+        &self,
+        target: u32,
+        name: GlName,
+        work: impl FnOnce(&glow::Context) -> T,
+    ) -> T {
         self.gl(|gl| {
             // SAFETY: see the module.
             unsafe { gl.bind_texture(target, Some(NativeTexture(name))) };
@@ -127,11 +144,19 @@ impl Rig {
     pub fn set_parameter(&self, of: Level, name: u32, value: u32) {
         let target = of.target.unwrap().gl_target();
         // SAFETY: see the module.
-        self.with_texture(target, of.name, |gl| unsafe { gl.tex_parameter_i32(target, name, value as i32) })
+        self.with_texture(target, of.name, |gl| unsafe {
+            gl.tex_parameter_i32(target, name, value as i32)
+        })
     }
 
     /// A texture with mutable storage, as `glTexImage` makes it, or a renderbuffer.
-    pub fn new_image(&self, target: Option<Target>, format: Format, size: impl Into<Extent>, levels: u32) -> Level {
+    pub fn new_image(
+        &self,
+        target: Option<Target>,
+        format: Format,
+        size: impl Into<Extent>,
+        levels: u32,
+    ) -> Level {
         let name = match target {
             Some(target) => self.new_texture(target.gl_target()),
             // SAFETY: see the module.
@@ -145,8 +170,33 @@ impl Rig {
         image
     }
 
+    /// A texture with immutable storage.
+    pub fn new_fixed_texture(
+        &self,
+        target: Target,
+        format: Format,
+        size: impl Into<Extent>,
+        levels: u32,
+    ) -> Level {
+        let image = Level {
+            target: Some(target),
+            ..Level::flat(self.new_texture(target.gl_target()), format, size)
+        };
+        let ([width, height, depth], target, format) =
+            (image.sides(), target.gl_target(), format.gl_internal_format());
+        // SAFETY: see the module.
+        self.with_texture(target, image.name, |gl| unsafe {
+            match image.is_deep() {
+                true => gl.tex_storage_3d(target, levels as i32, format, width, height, depth),
+                false => gl.tex_storage_2d(target, levels as i32, format, width, height),
+            }
+        });
+        image
+    }
+
     pub fn respecify(&self, image: Level, internal: u32) {
-        let ([width, height, depth], (format, ty)) = (image.sides(), image.format.gl_format_and_type());
+        let ([width, height, depth], (format, ty)) =
+            (image.sides(), image.format.gl_format_and_type());
         let (level, none) = (image.level as i32, || PixelUnpackData::Slice(None));
         // SAFETY: see the module.
         self.gl(|gl| unsafe {
@@ -156,8 +206,29 @@ impl Rig {
             };
             gl.bind_texture(target.gl_target(), Some(NativeTexture(image.name)));
             image.faces().into_iter().for_each(|face| match image.is_deep() {
-                true => gl.tex_image_3d(face, level, internal as i32, width, height, depth, 0, format, ty, none()),
-                false => gl.tex_image_2d(face, level, internal as i32, width, height, 0, format, ty, none()),
+                true => gl.tex_image_3d(
+                    face,
+                    level,
+                    internal as i32,
+                    width,
+                    height,
+                    depth,
+                    0,
+                    format,
+                    ty,
+                    none(),
+                ),
+                false => gl.tex_image_2d(
+                    face,
+                    level,
+                    internal as i32,
+                    width,
+                    height,
+                    0,
+                    format,
+                    ty,
+                    none(),
+                ),
             });
         })
     }
@@ -174,15 +245,27 @@ impl Rig {
             let framebuffer = gl.create_framebuffer().unwrap();
             gl.bind_framebuffer(FRAMEBUFFER, Some(framebuffer));
             match image.target {
-                None => gl.framebuffer_renderbuffer(FRAMEBUFFER, point, RENDERBUFFER, Some(NativeRenderbuffer(image.name))),
-                Some(_) => gl.framebuffer_texture_2d(FRAMEBUFFER, point, image.faces()[0], Some(NativeTexture(image.name)), image.level as i32),
+                None => gl.framebuffer_renderbuffer(
+                    FRAMEBUFFER,
+                    point,
+                    RENDERBUFFER,
+                    Some(NativeRenderbuffer(image.name)),
+                ),
+                Some(_) => gl.framebuffer_texture_2d(
+                    FRAMEBUFFER,
+                    point,
+                    image.faces()[0],
+                    Some(NativeTexture(image.name)),
+                    image.level as i32,
+                ),
             }
             framebuffer.0
         })
     }
 
     pub fn write_image(&self, image: Level, texels: &[u8]) {
-        let ([width, height, depth], (format, ty)) = (image.sides(), image.format.gl_format_and_type());
+        let ([width, height, depth], (format, ty)) =
+            (image.sides(), image.format.gl_format_and_type());
         let Some(target) = image.target else {
             let twin = self.new_image(Some(Target::Tex2d), image.format, image.size, 1);
             self.write_image(twin, texels);
@@ -194,17 +277,27 @@ impl Rig {
                 let all = COLOR_BUFFER_BIT | DEPTH_BUFFER_BIT | STENCIL_BUFFER_BIT;
                 gl.blit_framebuffer(0, 0, width, height, 0, 0, width, height, all, NEAREST);
             });
-            return self.delete(&[ObjectId::Framebuffer(Some(from)), ObjectId::Framebuffer(Some(to)), ObjectId::Texture(twin.name)]);
+            return self.delete(&[
+                ObjectId::Framebuffer(Some(from)),
+                ObjectId::Framebuffer(Some(to)),
+                ObjectId::Texture(twin.name),
+            ]);
         };
         assert_eq!(texels.len(), image.size.texels() * image.format.texel_bytes());
         self.with_texture(target.gl_target(), image.name, |gl| {
-            for (face, texels) in image.faces().into_iter().zip(texels.chunks(texels.len() / image.faces().len())) {
+            for (face, texels) in
+                image.faces().into_iter().zip(texels.chunks(texels.len() / image.faces().len()))
+            {
                 let (level, data) = (image.level as i32, PixelUnpackData::Slice(Some(texels)));
                 // SAFETY: see the module.
                 unsafe {
                     match image.is_deep() {
-                        true => gl.tex_sub_image_3d(face, level, 0, 0, 0, width, height, depth, format, ty, data),
-                        false => gl.tex_sub_image_2d(face, level, 0, 0, width, height, format, ty, data),
+                        true => gl.tex_sub_image_3d(
+                            face, level, 0, 0, 0, width, height, depth, format, ty, data,
+                        ),
+                        false => {
+                            gl.tex_sub_image_2d(face, level, 0, 0, width, height, format, ty, data)
+                        }
                     }
                 }
             }
@@ -219,12 +312,26 @@ impl Rig {
         self.gl(|gl| unsafe {
             let Some(target) = image.target.filter(|_| !gl.version().is_embedded) else {
                 let framebuffer = self.new_framebuffer(image);
-                gl.read_pixels(0, 0, width, height, format, ty, PixelPackData::Slice(Some(&mut texels)));
+                gl.read_pixels(
+                    0,
+                    0,
+                    width,
+                    height,
+                    format,
+                    ty,
+                    PixelPackData::Slice(Some(&mut texels)),
+                );
                 return self.delete(&[ObjectId::Framebuffer(Some(framebuffer))]);
             };
             gl.bind_texture(target.gl_target(), Some(NativeTexture(image.name)));
             for (face, out) in image.faces().into_iter().zip(texels.chunks_mut(face_bytes)) {
-                gl.get_tex_image(face, image.level as i32, format, ty, PixelPackData::Slice(Some(out)));
+                gl.get_tex_image(
+                    face,
+                    image.level as i32,
+                    format,
+                    ty,
+                    PixelPackData::Slice(Some(out)),
+                );
             }
         });
         texels
@@ -232,15 +339,21 @@ impl Rig {
 
     pub fn delete(&self, objects: &[ObjectId]) {
         // SAFETY: see the module.
-        self.gl(|gl| objects.iter().for_each(|&object| unsafe {
-            match object {
-                ObjectId::Buffer(name) => gl.delete_buffer(NativeBuffer(name)),
-                ObjectId::Texture(name) => gl.delete_texture(NativeTexture(name)),
-                ObjectId::Renderbuffer(name) => gl.delete_renderbuffer(NativeRenderbuffer(name)),
-                ObjectId::Framebuffer(Some(name)) => gl.delete_framebuffer(NativeFramebuffer(name)),
-                _ => unreachable!(),
-            }
-        }))
+        self.gl(|gl| {
+            objects.iter().for_each(|&object| unsafe {
+                match object {
+                    ObjectId::Buffer(name) => gl.delete_buffer(NativeBuffer(name)),
+                    ObjectId::Texture(name) => gl.delete_texture(NativeTexture(name)),
+                    ObjectId::Renderbuffer(name) => {
+                        gl.delete_renderbuffer(NativeRenderbuffer(name))
+                    }
+                    ObjectId::Framebuffer(Some(name)) => {
+                        gl.delete_framebuffer(NativeFramebuffer(name))
+                    }
+                    _ => unreachable!(),
+                }
+            })
+        })
     }
 
     pub fn is_buffer(&self, name: GlName) -> bool {

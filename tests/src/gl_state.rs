@@ -1,16 +1,29 @@
 //! An awkward GL state, such as a host application could leave, and the check that it is still
 //! there. The context is current throughout, which is the safety argument for each call.
 
-use gl_cuda::{glow::{self, *}, headless::Profile};
+use gl_cuda::{
+    glow::{self, *},
+    headless::Profile,
+};
 use glutin::display::{Display, GlDisplay};
 use std::cell::{Cell, RefCell};
 
 const STORE: [(u32, i32); 14] = [
-    (PACK_ALIGNMENT, 8), (PACK_ROW_LENGTH, 999), (PACK_SKIP_PIXELS, 3), (PACK_SKIP_ROWS, 2),
-    (UNPACK_ALIGNMENT, 8), (UNPACK_ROW_LENGTH, 777), (UNPACK_SKIP_PIXELS, 5), (UNPACK_SKIP_ROWS, 1),
-    (UNPACK_IMAGE_HEIGHT, 333), (UNPACK_SKIP_IMAGES, 1),
+    (PACK_ALIGNMENT, 8),
+    (PACK_ROW_LENGTH, 999),
+    (PACK_SKIP_PIXELS, 3),
+    (PACK_SKIP_ROWS, 2),
+    (UNPACK_ALIGNMENT, 8),
+    (UNPACK_ROW_LENGTH, 777),
+    (UNPACK_SKIP_PIXELS, 5),
+    (UNPACK_SKIP_ROWS, 1),
+    (UNPACK_IMAGE_HEIGHT, 333),
+    (UNPACK_SKIP_IMAGES, 1),
     // GLES lacks the last four.
-    (PACK_IMAGE_HEIGHT, 555), (PACK_SKIP_IMAGES, 2), (PACK_SWAP_BYTES, 1), (UNPACK_SWAP_BYTES, 1),
+    (PACK_IMAGE_HEIGHT, 555),
+    (PACK_SKIP_IMAGES, 2),
+    (PACK_SWAP_BYTES, 1),
+    (UNPACK_SWAP_BYTES, 1),
 ];
 const BUFFERS: [(u32, u32); 6] = [
     (SHADER_STORAGE_BUFFER, SHADER_STORAGE_BUFFER_BINDING),
@@ -48,19 +61,26 @@ impl Awkward {
         let is_es = profile == Profile::Es;
         // SAFETY: see the module; the signature is glPixelTransferf's.
         let awkward = unsafe {
-            let transfer = (profile == Profile::Compatibility).then(|| display.get_proc_address(c"glPixelTransferf"));
+            let transfer = (profile == Profile::Compatibility)
+                .then(|| display.get_proc_address(c"glPixelTransferf"));
             let buffers = [(); 2].map(|()| gl.create_buffer().unwrap());
             for buffer in buffers {
                 gl.bind_buffer(ARRAY_BUFFER, Some(buffer));
                 gl.buffer_data_size(ARRAY_BUFFER, 1024, STATIC_DRAW);
             }
-            let textures: Vec<_> = (0..5 - usize::from(is_es)).map(|_| gl.create_texture().unwrap()).collect();
+            let textures: Vec<_> =
+                (0..5 - usize::from(is_es)).map(|_| gl.create_texture().unwrap()).collect();
             gl.bind_texture(TEXTURE_2D, Some(textures[0]));
             gl.tex_storage_2d(TEXTURE_2D, 2, RGBA8, 4, 4);
             gl.bind_texture(TEXTURE_2D, None);
             Self {
                 is_es,
-                pixel_transfer: transfer.map(|it| std::mem::transmute::<*const std::ffi::c_void, unsafe extern "system" fn(u32, f32)>(it)),
+                pixel_transfer: transfer.map(|it| {
+                    std::mem::transmute::<
+                        *const std::ffi::c_void,
+                        unsafe extern "system" fn(u32, f32),
+                    >(it)
+                }),
                 buffers,
                 textures,
                 framebuffers: [(); 2].map(|()| gl.create_framebuffer().unwrap()),
@@ -89,29 +109,48 @@ impl Awkward {
                 gl.pixel_store_i32(name, if on { value } else { plain });
             }
             gl.bind_buffer_range(SHADER_STORAGE_BUFFER, 0, Some(self.buffers[1]), 256, 64);
-            BUFFERS.iter().for_each(|buffer| gl.bind_buffer(buffer.0, on.then_some(self.buffers[0])));
+            BUFFERS
+                .iter()
+                .for_each(|buffer| gl.bind_buffer(buffer.0, on.then_some(self.buffers[0])));
             gl.active_texture(TEXTURE3);
-            TEXTURES.iter().zip(&self.textures).for_each(|(target, &it)| gl.bind_texture(target.0, on.then_some(it)));
+            TEXTURES
+                .iter()
+                .zip(&self.textures)
+                .for_each(|(target, &it)| gl.bind_texture(target.0, on.then_some(it)));
             gl.bind_image_texture(0, Some(self.textures[0]), 1, false, 0, READ_ONLY, RGBA8);
             gl.bind_framebuffer(READ_FRAMEBUFFER, on.then_some(self.framebuffers[0]));
             gl.bind_framebuffer(DRAW_FRAMEBUFFER, on.then_some(self.framebuffers[1]));
             gl.bind_renderbuffer(RENDERBUFFER, on.then_some(self.renderbuffer));
             gl.use_program(on.then_some(self.program));
             gl.scissor(1, 1, 1, 1);
-            self.available(&SWITCHES, 1).iter().for_each(|&it| if on { gl.enable(it) } else { gl.disable(it) });
+            self.available(&SWITCHES, 1)
+                .iter()
+                .for_each(|&it| if on { gl.enable(it) } else { gl.disable(it) });
             self.pixel_transfer.iter().for_each(|set| set(RED_SCALE, if on { 2.0 } else { 1.0 }));
         }
     }
 
     fn snapshot(&self, gl: &glow::Context) -> Vec<(u32, i32)> {
-        let others = [ACTIVE_TEXTURE, READ_FRAMEBUFFER_BINDING, DRAW_FRAMEBUFFER_BINDING, RENDERBUFFER_BINDING, CURRENT_PROGRAM, CLAMP_READ_COLOR];
+        let others = [
+            ACTIVE_TEXTURE,
+            READ_FRAMEBUFFER_BINDING,
+            DRAW_FRAMEBUFFER_BINDING,
+            RENDERBUFFER_BINDING,
+            CURRENT_PROGRAM,
+            CLAMP_READ_COLOR,
+        ];
         let plain = (self.available(&STORE, 4).iter().map(|it| it.0))
             .chain(BUFFERS.iter().chain(self.available(&TEXTURES, 1)).map(|it| it.1))
             .chain(self.available(&SWITCHES, 1).iter().chain(self.available(&others, 1)).copied())
             .chain(self.pixel_transfer.map(|_| RED_SCALE));
         let indexed = [
-            SHADER_STORAGE_BUFFER_BINDING, SHADER_STORAGE_BUFFER_START, SHADER_STORAGE_BUFFER_SIZE,
-            IMAGE_BINDING_NAME, IMAGE_BINDING_LEVEL, IMAGE_BINDING_ACCESS, IMAGE_BINDING_FORMAT,
+            SHADER_STORAGE_BUFFER_BINDING,
+            SHADER_STORAGE_BUFFER_START,
+            SHADER_STORAGE_BUFFER_SIZE,
+            IMAGE_BINDING_NAME,
+            IMAGE_BINDING_LEVEL,
+            IMAGE_BINDING_ACCESS,
+            IMAGE_BINDING_FORMAT,
         ];
         // SAFETY: see the module; each has one value.
         unsafe {

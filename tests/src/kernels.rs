@@ -35,19 +35,35 @@ impl Kernels {
     }
 
     /// Adds `value` to each word.
-    pub fn add<A: Writable, S>(&self, stream: &CudaStream, words: &mut BufferView<u32, A, S>, value: u32) -> gl_cuda::Result<()> {
+    pub fn add<A: Writable, S>(
+        &self,
+        stream: &CudaStream,
+        words: &mut BufferView<u32, A, S>,
+        value: u32,
+    ) -> gl_cuda::Result<()> {
         let count = words.len() as u32;
         launch!(stream, &self.0[0], count, words, &count, &value)
     }
 
     /// Writes `pattern::words`.
-    pub fn fill<A: Writable, S>(&self, stream: &CudaStream, words: &mut BufferView<u32, A, S>, seed: u32) -> gl_cuda::Result<()> {
+    pub fn fill<A: Writable, S>(
+        &self,
+        stream: &CudaStream,
+        words: &mut BufferView<u32, A, S>,
+        seed: u32,
+    ) -> gl_cuda::Result<()> {
         let count = words.len() as u32;
         launch!(stream, &self.0[1], count, words, &count, &seed)
     }
 
     /// Counts in `wrong` the words that are not `pattern::words`.
-    pub fn check<A: Access, S>(&self, stream: &CudaStream, words: &BufferView<u32, A, S>, seed: u32, wrong: &mut CudaSlice<u32>) -> gl_cuda::Result<()> {
+    pub fn check<A: Access, S>(
+        &self,
+        stream: &CudaStream,
+        words: &BufferView<u32, A, S>,
+        seed: u32,
+        wrong: &mut CudaSlice<u32>,
+    ) -> gl_cuda::Result<()> {
         let count = words.len() as u32;
         launch!(stream, &self.0[2], count, words, &count, &seed, wrong)
     }
@@ -63,17 +79,33 @@ impl Kernels {
     }
 
     /// Writes `texels` to a level through its surface, and returns what was there.
-    pub fn exchange<F: FormatType, A: Writable>(&self, stream: &Arc<CudaStream>, image: &ImageView<F, A>, target: Target, level: u32, texels: &[u8]) -> gl_cuda::Result<Vec<u8>> {
-        let kind = [Target::Tex3d, Target::Tex2dArray, Target::Cube].iter().position(|&it| it == target).map_or(0, |it| it as u32 + 1);
+    pub fn exchange<F: FormatType, A: Writable>(
+        &self,
+        stream: &Arc<CudaStream>,
+        image: &ImageView<F, A>,
+        target: Target,
+        level: u32,
+        texels: &[u8],
+    ) -> gl_cuda::Result<Vec<u8>> {
+        let kind = [Target::Tex3d, Target::Tex2dArray, Target::Cube]
+            .iter()
+            .position(|&it| it == target)
+            .map_or(0, |it| it as u32 + 1);
         let (size, texel) = (image.level_size(level)?, image.format().texel_bytes() as u32);
         assert_eq!(texels.len(), size.texels() * texel as usize);
-        let (mut linear, sides, surface) = (stream.clone_htod(texels)?, <[u32; 3]>::from(size), image.surface(level)?);
+        let (mut linear, sides, surface) =
+            (stream.clone_htod(texels)?, <[u32; 3]>::from(size), image.surface(level)?);
         launch!(stream, &self.0[5], size.texels(), &surface, &kind, &sides, &texel, &mut linear)?;
         Ok(stream.clone_dtoh(&linear)?)
     }
 
     /// Reads a texture of floats. See `test_sample` for `at`.
-    pub fn sample(&self, stream: &Arc<CudaStream>, texture: TextureObject, at: [f32; 3]) -> Result<Vec<f32>> {
+    pub fn sample(
+        &self,
+        stream: &Arc<CudaStream>,
+        texture: TextureObject,
+        at: [f32; 3],
+    ) -> Result<Vec<f32>> {
         let mut out = stream.alloc_zeros::<f32>(4)?;
         launch!(stream, &self.0[6], 1, &texture, &at, &mut out)?;
         Ok(stream.clone_dtoh(&out)?)

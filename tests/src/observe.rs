@@ -90,8 +90,11 @@ impl Usage {
     pub fn now(rig: &Rig) -> Result<Self> {
         rig.finish()?;
         let (free, total) = rig.interop.cuda().mem_get_info()?;
-        let count = |folder| std::fs::read_dir(folder).map_or(0, |entries| entries.count() as isize);
-        let pages = std::fs::read_to_string("/proc/self/statm").ok().and_then(|it| it.split(' ').nth(1)?.parse().ok());
+        let count =
+            |folder| std::fs::read_dir(folder).map_or(0, |entries| entries.count() as isize);
+        let pages = std::fs::read_to_string("/proc/self/statm")
+            .ok()
+            .and_then(|it| it.split(' ').nth(1)?.parse().ok());
         Ok(Self {
             gpu: (total - free) as isize,
             heap: HEAP.load(Ordering::Relaxed),
@@ -102,13 +105,18 @@ impl Usage {
     }
 
     /// Runs `work` for a fifth of `rounds` to warm up, and asserts that the rest adds nothing.
-    pub fn assert_flat(rig: &Rig, rounds: usize, mut work: impl FnMut(usize) -> Result<()>) -> Result<()> {
+    pub fn assert_flat(
+        rig: &Rig,
+        rounds: usize,
+        mut work: impl FnMut(usize) -> Result<()>,
+    ) -> Result<()> {
         (0..rounds / 5).try_for_each(&mut work)?;
         let before = Self::now(rig)?;
         (rounds / 5..rounds).try_for_each(&mut work)?;
         let after = Self::now(rig)?;
         // A sanitiser keeps freed memory in quarantine.
-        let resident = if std::env::var_os("ASAN_OPTIONS").is_some() { isize::MAX } else { 24 << 20 };
+        let resident =
+            if std::env::var_os("ASAN_OPTIONS").is_some() { isize::MAX } else { 24 << 20 };
         let is_flat = after.gpu - before.gpu <= 8 << 20
             && after.heap - before.heap <= 4096
             && after.resident - before.resident <= resident

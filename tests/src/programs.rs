@@ -15,7 +15,9 @@ pub(crate) fn build() -> Result<PathBuf> {
         return Ok(folder.into());
     }
     let mut build = xtask::cargo();
-    build.args(["build", "--quiet", "--workspace"]).args((!cfg!(debug_assertions)).then_some("--release"));
+    build
+        .args(["build", "--quiet", "--workspace"])
+        .args((!cfg!(debug_assertions)).then_some("--release"));
     Ok(xtask::find(&xtask::artifacts(&mut build)?, "gl_cuda_sim")?.with_file_name(""))
 }
 
@@ -27,7 +29,8 @@ pub fn require_source() -> Result<()> {
 
 /// The file of an example.
 pub fn path(name: &str) -> Result<PathBuf> {
-    let file = PathBuf::from(std::env::var_os(FOLDER).unwrap()).join(format!("{name}{}", std::env::consts::EXE_SUFFIX));
+    let file = PathBuf::from(std::env::var_os(FOLDER).unwrap())
+        .join(format!("{name}{}", std::env::consts::EXE_SUFFIX));
     if file.exists() { Ok(file) } else { skip(format!("this bundle has no {name}")) }
 }
 
@@ -74,7 +77,13 @@ pub fn succeeds(command: &mut Command) -> Result<String> {
 /// Asserts that a program fails in good order, with these words.
 pub fn fails(command: &mut Command, words: &str) -> Result<()> {
     let output = command.output()?;
-    let is_orderly = matches!(output.status.code(), Some(1 | 2)) && !text(&output).contains("panicked");
-    anyhow::ensure!(is_orderly && text(&output).contains(words), "{command:?}: {}\n{}", output.status, text(&output));
+    let is_orderly =
+        matches!(output.status.code(), Some(1 | 2)) && !text(&output).contains("panicked");
+    anyhow::ensure!(
+        is_orderly && text(&output).contains(words),
+        "{command:?}: {}\n{}",
+        output.status,
+        text(&output)
+    );
     Ok(())
 }

@@ -23,8 +23,13 @@ pub struct Setup {
 }
 
 /// All that GL 3.3 lacks and the library can do without.
-pub const NEWER_THAN_GL_3_3: &[&str] =
-    &["glGetTextureSubImage", "glGetTextureParameteriv", "glClearTexImage", "glObjectLabel", "glBufferStorage"];
+pub const NEWER_THAN_GL_3_3: &[&str] = &[
+    "glGetTextureSubImage",
+    "glGetTextureParameteriv",
+    "glClearTexImage",
+    "glObjectLabel",
+    "glBufferStorage",
+];
 
 /// The fixture of most tests.
 pub struct Rig {
@@ -46,9 +51,12 @@ pub struct Rig {
 pub fn build(builder: Builder, context: &Headless, hidden: &[&str]) -> gl_cuda::Result<Interop> {
     // SAFETY: each address is the context's own function, or the simulator's stand-in for it.
     unsafe {
-        builder.build_from_loader(|name| match hidden.iter().any(|it| it.as_bytes() == name.to_bytes()) {
-            true => std::ptr::null(),
-            false => simulator::gl_function(name).unwrap_or_else(|| context.display().get_proc_address(name)),
+        builder.build_from_loader(|name| {
+            match hidden.iter().any(|it| it.as_bytes() == name.to_bytes()) {
+                true => std::ptr::null(),
+                false => simulator::gl_function(name)
+                    .unwrap_or_else(|| context.display().get_proc_address(name)),
+            }
         })
     }
 }
@@ -56,7 +64,9 @@ pub fn build(builder: Builder, context: &Headless, hidden: &[&str]) -> gl_cuda::
 /// Skips a test of a fast transport where GL is not on the CUDA GPU, unless a GPU is required.
 pub fn require_drawing_gpu(context: &Headless) -> Result<()> {
     match Interop::builder().forbid_staged().build_from_glutin(context.display()) {
-        Err(gl_cuda::Error::TransportUnavailable { .. }) if is_optional() => skip("CUDA cannot reach this GL"),
+        Err(gl_cuda::Error::TransportUnavailable { .. }) if is_optional() => {
+            skip("CUDA cannot reach this GL")
+        }
         other => Ok(other.map(drop)?),
     }
 }
@@ -71,7 +81,8 @@ impl Rig {
         let context = Headless::with(setup.profile, None)?;
         let gl = context.glow()?;
         let awkward = Awkward::new(&gl, context.display(), setup.profile);
-        let builder = setup.transport.map_or(Interop::builder(), |it| Interop::builder().transport(it));
+        let builder =
+            setup.transport.map_or(Interop::builder(), |it| Interop::builder().transport(it));
         let interop = build(builder, &context, setup.hidden);
         if interop.is_err() || setup.transport.is_none() {
             require_drawing_gpu(&context)?;

@@ -37,13 +37,25 @@ pub struct Test {
 
 impl Test {
     #[doc(hidden)]
-    pub const fn with_rig(module: &'static str, name: &'static str, body: fn(&Rig) -> Result<()>, transports: &'static [Option<Transport>]) -> Self {
+    pub const fn with_rig(
+        module: &'static str,
+        name: &'static str,
+        body: fn(&Rig) -> Result<()>,
+        transports: &'static [Option<Transport>],
+    ) -> Self {
         Self { module, name, body: Body::Rig(body), transports, alone: false, long: false }
     }
 
     #[doc(hidden)]
     pub const fn bare(module: &'static str, name: &'static str, body: fn() -> Result<()>) -> Self {
-        Self { module, name, body: Body::Bare(body), transports: &[None], alone: false, long: false }
+        Self {
+            module,
+            name,
+            body: Body::Bare(body),
+            transports: &[None],
+            alone: false,
+            long: false,
+        }
     }
 
     /// It spoils its process, or needs a fresh one.
@@ -81,16 +93,22 @@ pub fn main(modules: &[&[Test]]) -> Result<ExitCode> {
         let suffix = transport.map(|it| format!("::{it}").to_lowercase()).unwrap_or_default();
         format!("{}::{}{suffix}", test.module.trim_start_matches("suite::"), test.name)
     };
-    let cases = modules.iter().copied().flatten().flat_map(|test| test.transports.iter().map(|&it| (name(test, it), *test, it)));
+    let cases = modules
+        .iter()
+        .copied()
+        .flatten()
+        .flat_map(|test| test.transports.iter().map(|&it| (name(test, it), *test, it)));
     let cases: Vec<Case> = cases.collect();
     if std::env::var_os(WORKER).is_some() {
         return work(&cases).map(|()| ExitCode::SUCCESS);
     }
     let mut arguments = Arguments::from_args();
-    let pool = Arc::new(if arguments.list { Pool::default() } else { Pool::start(&mut arguments)? });
+    let pool =
+        Arc::new(if arguments.list { Pool::default() } else { Pool::start(&mut arguments)? });
     let trial = |(name, test, _): Case| {
         let pool = pool.clone();
-        Trial::ignorable_test(name.clone(), move || pool.run(&name, test)).with_ignored_flag(test.long)
+        Trial::ignorable_test(name.clone(), move || pool.run(&name, test))
+            .with_ignored_flag(test.long)
     };
     Ok(libtest_mimic::run(&arguments, cases.into_iter().map(trial).collect()).exit_code())
 }
@@ -101,7 +119,8 @@ fn work(cases: &[Case]) -> Result<()> {
     let mut kept = None;
     for name in std::io::stdin().lines() {
         let name = name?;
-        let (_, test, transport) = cases.iter().find(|case| case.0 == name).context("no such test")?;
+        let (_, test, transport) =
+            cases.iter().find(|case| case.0 == name).context("no such test")?;
         if !test.alone && !simulator::is_loaded() && kept.is_none() {
             kept = Some(cudarc::driver::CudaContext::new(0)?);
         }
@@ -109,7 +128,9 @@ fn work(cases: &[Case]) -> Result<()> {
             Body::Bare(body) => body(),
             Body::Rig(body) => Rig::run(Setup { transport: *transport, ..Setup::default() }, body),
         };
-        let reason = outcome.map(|()| String::new()).or_else(|error| error.downcast().map(|Skipped(reason)| reason))?;
+        let reason = outcome
+            .map(|()| String::new())
+            .or_else(|error| error.downcast().map(|Skipped(reason)| reason))?;
         crate::observe::assert_silent();
         simulator::assert_clean();
         println!("{DONE}{}", reason.replace('\n', " "));
@@ -147,7 +168,10 @@ impl Pool {
         let programs = programs::build()?;
         let library = programs.join(libloading::library_filename("gl_cuda_sim"));
         let simulator = missing.as_ref().map(|_| Staged::new(&library)).transpose()?;
-        println!("The suite runs on {}.", if missing.is_some() { "the simulator" } else { "the GPU" });
+        println!(
+            "The suite runs on {}.",
+            if missing.is_some() { "the simulator" } else { "the GPU" }
+        );
         if missing.is_none() {
             // Tests read how much of the GPU's memory is free.
             arguments.test_threads.get_or_insert(1);
@@ -159,9 +183,13 @@ impl Pool {
         let (mut command, log) = (Command::new(std::env::current_exe()?), NamedTempFile::new()?);
         command.env(WORKER, "1").env(programs::FOLDER, &self.programs);
         self.simulator.iter().try_for_each(|simulator| simulator.apply(&mut command))?;
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.reopen()?).spawn()?;
-        let (output, (sender, lines)) = (BufReader::new(process.stdout.take().context("no output")?), mpsc::channel());
-        std::thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        let mut process =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.reopen()?).spawn()?;
+        let (output, (sender, lines)) =
+            (BufReader::new(process.stdout.take().context("no output")?), mpsc::channel());
+        std::thread::spawn(move || {
+            output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+        });
         Ok(Worker { process, lines, log })
     }
 
@@ -178,12 +206,17 @@ impl Pool {
                     Some(reason) => break Ok(reason.to_owned()),
                     None => println!("    {line}"),
                 },
-                Err(mpsc::RecvTimeoutError::Disconnected) => break Err(worker.process.wait()?.to_string()),
-                Err(mpsc::RecvTimeoutError::Timeout) => break Err(worker.process.kill().map(|()| "timed out".to_owned())?),
+                Err(mpsc::RecvTimeoutError::Disconnected) => {
+                    break Err(worker.process.wait()?.to_string());
+                }
+                Err(mpsc::RecvTimeoutError::Timeout) => {
+                    break Err(worker.process.kill().map(|()| "timed out".to_owned())?);
+                }
             }
         };
         let log = std::fs::read(worker.log.path())?;
-        let reason = ending.map_err(|how| format!("{}({how})", String::from_utf8_lossy(&log[before..])))?;
+        let reason =
+            ending.map_err(|how| format!("{}({how})", String::from_utf8_lossy(&log[before..])))?;
         if !test.alone {
             self.idle.lock()?.push(worker);
         }

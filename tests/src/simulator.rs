@@ -30,10 +30,14 @@ pub fn require_gpu() -> Result<()> {
 
 /// Sends one of the commands of the simulator's `control.rs`.
 pub fn control(command: &str, value: i64) -> i64 {
-    let (library, command) = (LIBRARY.as_ref().expect("the simulator"), CString::new(command).unwrap());
+    let (library, command) =
+        (LIBRARY.as_ref().expect("the simulator"), CString::new(command).unwrap());
     // SAFETY: this is its signature.
     let answer = unsafe {
-        library.get::<unsafe extern "C" fn(*const c_char, i64) -> i64>("glCudaSimControl").unwrap()(command.as_ptr(), value)
+        library.get::<unsafe extern "C" fn(*const c_char, i64) -> i64>("glCudaSimControl").unwrap()(
+            command.as_ptr(),
+            value,
+        )
     };
     assert!(answer >= 0, "the simulator does not know {command:?}");
     answer
@@ -43,7 +47,10 @@ pub fn control(command: &str, value: i64) -> i64 {
 pub fn gl_function(name: &CStr) -> Option<*const c_void> {
     // SAFETY: this is its signature.
     let found = unsafe {
-        LIBRARY.as_ref()?.get::<unsafe extern "C" fn(*const c_char) -> *const c_void>("glCudaSimGlFunction").unwrap()(name.as_ptr())
+        LIBRARY
+            .as_ref()?
+            .get::<unsafe extern "C" fn(*const c_char) -> *const c_void>("glCudaSimGlFunction")
+            .unwrap()(name.as_ptr())
     };
     (!found.is_null()).then_some(found)
 }

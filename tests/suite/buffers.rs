@@ -5,7 +5,9 @@ use cudarc::{
     driver::{DevicePtrMut, sys as cu},
 };
 use gl_cuda::{
-    Buffer, BufferOptions, ReadOnly, Region, Transport, WriteDiscard, format::R32Ui, glow::{self, HasContext},
+    Buffer, BufferOptions, ReadOnly, Region, Transport, WriteDiscard,
+    format::R32Ui,
+    glow::{self, HasContext},
     target::Tex2d,
 };
 use gl_cuda_tests::{Result, Rig, Test, assert_error, observe, on, pattern, simulator, skip};
@@ -30,7 +32,7 @@ pub const TESTS: &[Test] = &[
     on!(each, capturing_stream_is_refused_and_nothing_is_lost),
     on!([Shared], graph_is_captured_once_and_replayed),
     on!(each, cublas_works_straight_on_a_mapped_buffer),
-    on!(each, buffer_past_4_gib_works_to_its_end),
+    on!([Shared, Staged], buffer_past_4_gib_works_to_its_end),
 ];
 
 pub fn filled(rig: &Rig, count: usize, seed: u32) -> Result<Buffer<u32>> {
@@ -68,13 +70,25 @@ fn created_buffer_is_zeroed_and_carries_data_both_ways(rig: &Rig) -> Result<()> 
 
 fn adopted_buffer_of_any_use_carries_data_both_ways(rig: &Rig) -> Result<()> {
     use glow::*;
-    for target in [ARRAY_BUFFER, ELEMENT_ARRAY_BUFFER, SHADER_STORAGE_BUFFER, DRAW_INDIRECT_BUFFER, PIXEL_PACK_BUFFER, UNIFORM_BUFFER] {
+    for target in [
+        ARRAY_BUFFER,
+        ELEMENT_ARRAY_BUFFER,
+        SHADER_STORAGE_BUFFER,
+        DRAW_INDIRECT_BUFFER,
+        PIXEL_PACK_BUFFER,
+        UNIFORM_BUFFER,
+    ] {
         let name = rig.gl(|gl| unsafe {
             let buffer = gl.create_buffer().unwrap();
             gl.bind_vertex_array(gl.create_vertex_array().ok());
             gl.bind_buffer(target, Some(buffer));
             // Storage that even GL's own calls cannot write from the host.
-            gl.buffer_storage(target, 4004, Some(gl_cuda::bytemuck::cast_slice(&pattern::words(1001, 9))), 0);
+            gl.buffer_storage(
+                target,
+                4004,
+                Some(gl_cuda::bytemuck::cast_slice(&pattern::words(1001, 9))),
+                0,
+            );
             buffer.0
         });
         assert_works(rig, &mut rig.interop.adopt_buffer(name)?)?;
@@ -94,12 +108,20 @@ fn adopted_range_leaves_the_rest_alone(rig: &Rig) -> Result<()> {
 }
 
 fn persistently_mapped_buffers_work(rig: &Rig) -> Result<()> {
-    let flags = glow::MAP_READ_BIT | glow::MAP_WRITE_BIT | glow::MAP_PERSISTENT_BIT | glow::MAP_COHERENT_BIT;
+    let flags = glow::MAP_READ_BIT
+        | glow::MAP_WRITE_BIT
+        | glow::MAP_PERSISTENT_BIT
+        | glow::MAP_COHERENT_BIT;
     let own = rig.gl(|gl| unsafe { gl.create_buffer() }).unwrap().0;
     rig.with_buffer(own, |gl| unsafe { gl.buffer_storage(glow::ARRAY_BUFFER, 64, None, flags) });
-    let map = |name| rig.with_buffer(name, |gl| unsafe { gl.map_buffer_range(glow::ARRAY_BUFFER, 0, 64, flags) }).cast::<[u32; 16]>();
+    let map = |name| {
+        rig.with_buffer(name, |gl| unsafe { gl.map_buffer_range(glow::ARRAY_BUFFER, 0, 64, flags) })
+            .cast::<[u32; 16]>()
+    };
     let created = rig.interop.create_buffer_with(16, BufferOptions::new().gl_mappable())?;
-    for (words, mut buffer) in [(map(created.name()), created), (map(own), rig.interop.adopt_buffer(own)?)] {
+    for (words, mut buffer) in
+        [(map(created.name()), created), (map(own), rig.interop.adopt_buffer(own)?)]
+    {
         unsafe { words.write([3; 16]) };
         rig.kernels.add(&rig.stream, &mut rig.interop.map(&rig.stream, &mut buffer)?.get(), 4)?;
         rig.finish()?;
@@ -117,7 +139,11 @@ fn resized_created_buffer_is_new_and_zeroed(rig: &Rig) -> Result<()> {
     assert!(buffer.name() != old && !rig.is_buffer(old));
     assert_eq!(rig.read_buffer::<u32>(buffer.name()), [0; 333]);
     assert_works(rig, &mut buffer)?;
-    assert_error!(rig.interop.adopt_buffer::<u32>(rig.new_buffer(&[0u32]))?.resize(5), Unsupported, "adopted");
+    assert_error!(
+        rig.interop.adopt_buffer::<u32>(rig.new_buffer(&[0u32]))?.resize(5),
+        Unsupported,
+        "adopted"
+    );
     Ok(())
 }
 
@@ -125,7 +151,8 @@ fn tuples_arrays_and_slices_give_their_views_in_order(rig: &Rig) -> Result<()> {
     let mut list = (1..=4).map(|count| filled(rig, count, 0)).collect::<Result<Vec<_>>>()?;
     let (mut pair, mut last) = ([filled(rig, 5, 0)?, filled(rig, 6, 0)?], filled(rig, 7, 0)?);
     let (front, back) = list.split_at_mut(1);
-    let mut mapping = rig.interop.map(&rig.stream, (back, &mut pair, ReadOnly(front), &mut last))?;
+    let mut mapping =
+        rig.interop.map(&rig.stream, (back, &mut pair, ReadOnly(front), &mut last))?;
     let (back, [five, six], front, last) = mapping.get();
     assert_eq!(back.map(|view| view.len()).collect::<Vec<_>>(), [2, 3, 4]);
     assert_eq!((five.len(), six.len(), front.len(), last.read()?), (5, 6, 1, pattern::words(7, 0)));
@@ -135,14 +162,20 @@ fn tuples_arrays_and_slices_give_their_views_in_order(rig: &Rig) -> Result<()> {
 }
 
 fn one_batch_mixes_all_transports(rig: &Rig) -> Result<()> {
-    let create = |&transport| rig.interop.create_buffer_with::<u32>(100, BufferOptions::new().transport(transport));
+    let create = |&transport| {
+        rig.interop.create_buffer_with::<u32>(100, BufferOptions::new().transport(transport))
+    };
     let mut buffers = Transport::ALL.iter().map(create).collect::<Result<Vec<_>, _>>()?;
     for round in 0..3 {
-        buffers.iter().for_each(|buffer| rig.write_buffer(buffer.name(), &pattern::words(100, round)));
+        buffers
+            .iter()
+            .for_each(|buffer| rig.write_buffer(buffer.name(), &pattern::words(100, round)));
         let mut mapping = rig.interop.map(&rig.stream, &mut buffers)?;
         mapping.get().try_for_each(|mut view| rig.kernels.add(&rig.stream, &mut view, 10))?;
         mapping.unmap()?;
-        buffers.iter().for_each(|it| assert_eq!(rig.read_buffer::<u32>(it.name()), pattern::words(100, round + 10)));
+        buffers.iter().for_each(|it| {
+            assert_eq!(rig.read_buffer::<u32>(it.name()), pattern::words(100, round + 10))
+        });
     }
     Ok(())
 }
@@ -153,7 +186,14 @@ fn many_objects_are_one_hand_over(rig: &Rig) -> Result<()> {
     let count = || ["maps", "signals"].map(|what| simulator::control(what, 0));
     let [maps, signals] = count();
     rig.interop.map(&rig.stream, &mut tiles)?.unmap()?;
-    assert_eq!(count(), if rig.transport() == Transport::Shared { [maps, signals + 2] } else { [maps + 1, signals] });
+    assert_eq!(
+        count(),
+        if rig.transport() == Transport::Shared {
+            [maps, signals + 2]
+        } else {
+            [maps + 1, signals]
+        }
+    );
     Ok(())
 }
 
@@ -199,7 +239,11 @@ fn read_only_and_write_discard_carry_what_they_promise(rig: &Rig) -> Result<()> 
         let (source, mut destination) = mapping.get();
         rig.stream.memcpy_dtod(&source, &mut destination)?;
         mapping.unmap()?;
-        assert!([&a, &b].iter().all(|it| rig.read_buffer::<u32>(it.name()) == pattern::words(5000, seed)));
+        assert!(
+            [&a, &b]
+                .iter()
+                .all(|it| rig.read_buffer::<u32>(it.name()) == pattern::words(5000, seed))
+        );
         std::mem::swap(&mut a, &mut b);
     }
     assert_works(rig, &mut a)
@@ -215,7 +259,8 @@ fn default_and_per_thread_streams_work(rig: &Rig) -> Result<()> {
 }
 
 fn safe_calls_on_another_stream_are_ordered(rig: &Rig) -> Result<()> {
-    let (mut from, mut to, other) = (filled(rig, 9000, 0)?, filled(rig, 9000, 0)?, rig.interop.cuda().new_stream()?);
+    let (mut from, mut to, other) =
+        (filled(rig, 9000, 0)?, filled(rig, 9000, 0)?, rig.interop.cuda().new_stream()?);
     let mut mapping = rig.interop.map(&rig.stream, (&mut from, &mut to))?;
     let (mut source, mut destination) = mapping.get();
     rig.kernels.sleep(&rig.stream, 5000)?;
@@ -243,8 +288,10 @@ fn also_on_orders_a_launch_on_another_stream(rig: &Rig) -> Result<()> {
 }
 
 fn two_mappings_end_in_any_order(rig: &Rig) -> Result<()> {
-    let (mut a, mut b, other) = (filled(rig, 10, 0)?, filled(rig, 10, 0)?, rig.interop.cuda().new_stream()?);
-    let (mut first, mut second) = (rig.interop.map(&rig.stream, &mut a)?, rig.interop.map(&other, &mut b)?);
+    let (mut a, mut b, other) =
+        (filled(rig, 10, 0)?, filled(rig, 10, 0)?, rig.interop.cuda().new_stream()?);
+    let (mut first, mut second) =
+        (rig.interop.map(&rig.stream, &mut a)?, rig.interop.map(&other, &mut b)?);
     rig.kernels.add(&rig.stream, &mut first.get(), 1)?;
     rig.kernels.add(&other, &mut second.get(), 2)?;
     first.unmap()?;
@@ -255,12 +302,14 @@ fn two_mappings_end_in_any_order(rig: &Rig) -> Result<()> {
 }
 
 fn steady_state_hand_over_allocates_nothing(rig: &Rig) -> Result<()> {
-    let mut list = vec![filled(rig, 10, 0)?, rig.interop.adopt_buffer(rig.new_buffer(&[0u32; 10]))?];
+    let mut list =
+        vec![filled(rig, 10, 0)?, rig.interop.adopt_buffer(rig.new_buffer(&[0u32; 10]))?];
     let mut texture = rig.interop.create_texture(Tex2d, R32Ui, [8, 8])?;
     let mut pixels = rig.interop.create_pixel_buffer(R32Ui, [8, 8])?;
     let mut round = || -> Result<()> {
         pixels.read_from(&texture)?;
-        let mut mapping = rig.interop.map(&rig.stream, (&mut list, &mut texture, ReadOnly(&mut pixels)))?;
+        let mut mapping =
+            rig.interop.map(&rig.stream, (&mut list, &mut texture, ReadOnly(&mut pixels)))?;
         let (list, mut image, pixels) = mapping.get();
         image.copy_from(Region::ALL, &pixels, gl_cuda::Layout::PACKED)?;
         assert!(list.len() == 2 && image.surface(0)?.raw() != 0);
@@ -276,7 +325,10 @@ fn steady_state_hand_over_allocates_nothing(rig: &Rig) -> Result<()> {
 const CAPTURE: cu::CUstreamCaptureMode = cu::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 fn end_capture(rig: &Rig) -> Result<cudarc::driver::CudaGraph> {
-    Ok(rig.stream.end_capture(cu::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)?.unwrap())
+    Ok(rig
+        .stream
+        .end_capture(cu::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)?
+        .unwrap())
 }
 
 fn capturing_stream_is_refused_and_nothing_is_lost(rig: &Rig) -> Result<()> {
@@ -297,7 +349,8 @@ fn capturing_stream_is_refused_and_nothing_is_lost(rig: &Rig) -> Result<()> {
 }
 
 fn graph_is_captured_once_and_replayed(rig: &Rig) -> Result<()> {
-    let (mut buffer, mut texture) = (filled(rig, 64, 0)?, rig.interop.create_texture(Tex2d, R32Ui, [8, 8])?);
+    let (mut buffer, mut texture) =
+        (filled(rig, 64, 0)?, rig.interop.create_texture(Tex2d, R32Ui, [8, 8])?);
     let mut mapping = rig.interop.map(&rig.stream, (&mut buffer, &mut texture))?;
     let (mut words, mut image) = mapping.get();
     rig.stream.begin_capture(CAPTURE)?;
@@ -312,7 +365,11 @@ fn graph_is_captured_once_and_replayed(rig: &Rig) -> Result<()> {
         let mapping = rig.interop.map(&rig.stream, (&mut buffer, &mut texture))?;
         graph.launch()?;
         mapping.unmap()?;
-        let seen = rig.read_image(gl_cuda_tests::gl_objects::Level::flat(texture.name(), texture.format(), [8, 8]));
+        let seen = rig.read_image(gl_cuda_tests::gl_objects::Level::flat(
+            texture.name(),
+            texture.format(),
+            [8, 8],
+        ));
         assert_eq!(seen, gl_cuda::bytemuck::cast_slice::<_, u8>(&pattern::words(64, seed + 3)));
     }
     Ok(())
@@ -323,14 +380,32 @@ fn cublas_works_straight_on_a_mapped_buffer(rig: &Rig) -> Result<()> {
     if !unsafe { cublas::sys::is_culib_present() } {
         return skip("cuBLAS is not installed");
     }
-    let mut points = rig.interop.adopt_buffer::<[f32; 3]>(rig.new_buffer(&[[1f32, 2.0, 3.0]; 100]))?;
+    let mut points =
+        rig.interop.adopt_buffer::<[f32; 3]>(rig.new_buffer(&[[1f32, 2.0, 3.0]; 100]))?;
     let mut scaled = rig.interop.create_buffer::<f32>(300)?;
     let blas = CudaBlas::new(rig.stream.clone())?;
     let mut mapping = rig.interop.map(&rig.stream, (ReadOnly(&mut points), &mut scaled))?;
     let (points, mut out) = mapping.get();
     // A 300x1 matrix, times the vector [2].
-    let config = cublas::GemvConfig { trans: cublas::sys::cublasOperation_t::CUBLAS_OP_N, m: 300, n: 1, alpha: 1f32, lda: 300, incx: 1, beta: 0.0, incy: 1 };
-    unsafe { cublas::Gemv::gemv(&blas, config, &points.cast::<f32>()?, &rig.stream.clone_htod(&[2f32])?, &mut out) }?;
+    let config = cublas::GemvConfig {
+        trans: cublas::sys::cublasOperation_t::CUBLAS_OP_N,
+        m: 300,
+        n: 1,
+        alpha: 1f32,
+        lda: 300,
+        incx: 1,
+        beta: 0.0,
+        incy: 1,
+    };
+    unsafe {
+        cublas::Gemv::gemv(
+            &blas,
+            config,
+            &points.cast::<f32>()?,
+            &rig.stream.clone_htod(&[2f32])?,
+            &mut out,
+        )
+    }?;
     assert_eq!(out.device_ptr_mut(&rig.stream).0 % 256, 0);
     mapping.unmap()?;
     assert_eq!(rig.read_buffer::<[f32; 3]>(scaled.name()), [[2.0, 4.0, 6.0]; 100]);
@@ -345,9 +420,25 @@ fn buffer_past_4_gib_works_to_its_end(rig: &Rig) -> Result<()> {
     }
     let count = (1 << 30) + 1024;
     let mut buffer = rig.interop.create_buffer::<u32>(count)?;
-    rig.interop.map(&rig.stream, WriteDiscard(&mut buffer))?.get().slice_mut(count - 4..)?.write(&[1, 2, 3, 4])?;
-    let address = glutin::display::GlDisplay::get_proc_address(rig.context.display(), c"glGetNamedBufferSubData");
-    let read: unsafe extern "system" fn(u32, isize, isize, *mut [u32; 4]) = unsafe { std::mem::transmute(address) };
+    if rig.transport() == Transport::Shared {
+        let registered = BufferOptions::new().transport(Transport::Registered);
+        assert_error!(
+            rig.interop.create_buffer_with::<u32>(count, registered),
+            TransportUnavailable,
+            "4 GiB"
+        );
+    }
+    rig.interop
+        .map(&rig.stream, WriteDiscard(&mut buffer))?
+        .get()
+        .slice_mut(count - 4..)?
+        .write(&[1, 2, 3, 4])?;
+    let address = glutin::display::GlDisplay::get_proc_address(
+        rig.context.display(),
+        c"glGetNamedBufferSubData",
+    );
+    let read: unsafe extern "system" fn(u32, isize, isize, *mut [u32; 4]) =
+        unsafe { std::mem::transmute(address) };
     let mut end = [0; 4];
     unsafe { read(buffer.name().get(), (count as isize - 4) * 4, 16, &mut end) };
     assert_eq!((end, buffer.len()), ([1, 2, 3, 4], count));

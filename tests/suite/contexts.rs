@@ -41,31 +41,74 @@ fn tour(rig: &Rig, setup: Setup, formats: &[Format]) -> Result<()> {
         assert_works(rig, &mut rig.interop.adopt_buffer(rig.new_buffer(&[4u32; 77]))?)?;
         for &format in formats {
             create_and_carry(rig, Some(Target::Tex2d), format, [36, 9].into(), 3)?;
-            let (own, created) = (rig.new_image(Some(Target::Tex2d), format, [36, 9], 2), rig.interop.create_texture(Tex2d, format, [36, 9])?);
-            crate::matrix::carry(rig, &mut rig.interop.adopt_texture::<Target, Format>(own.name)?, own, 2)?;
+            let (own, created) = (
+                rig.new_image(Some(Target::Tex2d), format, [36, 9], 2),
+                rig.interop.create_texture(Tex2d, format, [36, 9])?,
+            );
+            crate::matrix::carry(
+                rig,
+                &mut rig.interop.adopt_texture::<Target, Format>(own.name)?,
+                own,
+                2,
+            )?;
             assert_moves(rig, own, GlImage::Texture(own.name))?;
-            assert_moves(rig, gl_cuda_tests::gl_objects::Level { name: created.name(), ..own }, (&created).into())?;
+            assert_moves(
+                rig,
+                gl_cuda_tests::gl_objects::Level { name: created.name(), ..own },
+                (&created).into(),
+            )?;
             let renderbuffer = rig.new_image(None, format, [36, 9], 1);
-            crate::matrix::carry(rig, &mut rig.interop.adopt_renderbuffer::<Format>(renderbuffer.name)?, renderbuffer, 1)?;
+            crate::matrix::carry(
+                rig,
+                &mut rig.interop.adopt_renderbuffer::<Format>(renderbuffer.name)?,
+                renderbuffer,
+                1,
+            )?;
         }
-        for (target, size) in [(Target::Cube, [5, 5, 6]), (Target::Tex3d, [5, 4, 3]), (Target::Tex2dArray, [5, 4, 3])] {
+        for (target, size) in
+            [(Target::Cube, [5, 5, 6]), (Target::Tex3d, [5, 4, 3]), (Target::Tex2dArray, [5, 4, 3])]
+        {
             let image = rig.new_image(Some(target), Format::Rgba8, size, 1);
             assert_error!(rig.interop.adopt_texture::<Tex2d, Rgba8>(image.name), WrongTarget);
-            let (mut texture, texels) = (rig.interop.adopt_texture::<Target, Format>(image.name)?, gl_cuda_tests::pattern::bytes(image.size.texels() * 4, 1));
+            let (mut texture, texels) = (
+                rig.interop.adopt_texture::<Target, Format>(image.name)?,
+                gl_cuda_tests::pattern::bytes(image.size.texels() * 4, 1),
+            );
             rig.write_image(image, &texels);
-            assert_eq!(rig.interop.map(&rig.stream, &mut texture)?.get().read(Region::ALL)?, texels);
+            assert_eq!(
+                rig.interop.map(&rig.stream, &mut texture)?.get().read(Region::ALL)?,
+                texels
+            );
         }
         let mut padded = rig.interop.create_texture(Tex2d, gl_cuda::format::Rgb8, [3, 1])?;
         let texels = [[1, 2, 3, 255], [4, 5, 6, 255], [7, 8, 9, 255]];
-        rig.interop.map(&rig.stream, &mut padded)?.get().write(Region::ALL, &texels, Layout::PACKED)?;
-        assert_eq!(rig.read_image(gl_cuda_tests::gl_objects::Level::flat(padded.name(), Format::Rgb8, [3, 1])), texels.as_flattened());
+        rig.interop.map(&rig.stream, &mut padded)?.get().write(
+            Region::ALL,
+            &texels,
+            Layout::PACKED,
+        )?;
+        assert_eq!(
+            rig.read_image(gl_cuda_tests::gl_objects::Level::flat(
+                padded.name(),
+                Format::Rgb8,
+                [3, 1]
+            )),
+            texels.as_flattened()
+        );
         Ok(())
     });
     rig.context.make_current()?;
     outcome
 }
 
-const COMMON: &[Format] = &[Format::Rgba8, Format::R8, Format::Rg16F, Format::Rgba32F, Format::Rgba32Ui, Format::Srgb8Alpha8];
+const COMMON: &[Format] = &[
+    Format::Rgba8,
+    Format::R8,
+    Format::Rg16F,
+    Format::Rgba32F,
+    Format::Rgba32Ui,
+    Format::Srgb8Alpha8,
+];
 
 fn compatibility_profile_works(rig: &Rig) -> Result<()> {
     tour(rig, Setup { profile: Profile::Compatibility, ..Setup::default() }, COMMON)
@@ -83,7 +126,11 @@ fn gles_works(rig: &Rig) -> Result<()> {
 }
 
 fn no_current_context_is_an_error() -> Result<()> {
-    assert_error!(unsafe { Interop::from_loader(|_| std::ptr::null()) }, NoGlContext, "make one current");
+    assert_error!(
+        unsafe { Interop::from_loader(|_| std::ptr::null()) },
+        NoGlContext,
+        "make one current"
+    );
     let context = Headless::new()?;
     assert_error!(unsafe { Interop::from_loader(|_| std::ptr::null()) }, System, "glGetString");
     context.make_not_current()?;
@@ -93,7 +140,11 @@ fn no_current_context_is_an_error() -> Result<()> {
 
 fn report_says_what_works(rig: &Rig) -> Result<()> {
     let report = rig.interop.report();
-    assert_eq!((report.chosen, report.drawing_device.as_ref()), (Some(Transport::Shared), Some(&report.device)), "{report}");
+    assert_eq!(
+        (report.chosen, report.drawing_device.as_ref()),
+        (Some(Transport::Shared), Some(&report.device)),
+        "{report}"
+    );
     assert!(report.transports.iter().all(|transport| transport.1.is_ok()), "{report}");
     assert!(report.to_string().contains(&report.gl_renderer) && report.cuda_version >= (11, 4));
     let without = build(Interop::builder(), &rig.context, &["glSignalSemaphoreEXT"])?;
@@ -119,7 +170,8 @@ fn current_cuda_context_is_left_as_it_was(rig: &Rig) -> Result<()> {
         mapping.get().read(Region::ALL)?;
         assert_eq!(ctx::get_current()?.unwrap_or_default(), users);
         drop(mapping);
-        let (gl_end, mut cuda_end) = interop.create_ring(gl_cuda::ring::ToGl, gl_cuda::ring::Delivery::Fifo, [texture])?;
+        let (gl_end, mut cuda_end) =
+            interop.create_ring(gl_cuda::ring::ToGl, gl_cuda::ring::Delivery::Fifo, [texture])?;
         cuda_end.acquire(&rig.stream)?.publish(())?;
         drop((interop, gl_end, cuda_end));
         assert_eq!(ctx::get_current()?.unwrap_or_default(), users);
@@ -132,7 +184,11 @@ fn current_cuda_context_is_left_as_it_was(rig: &Rig) -> Result<()> {
 
 fn borrowed_raw_context_works_and_survives(rig: &Rig) -> Result<()> {
     let raw = raw_context()?;
-    let interop = build(unsafe { Interop::builder().borrow_cuda_context(raw) }.transport(rig.transport()), &rig.context, &[])?;
+    let interop = build(
+        unsafe { Interop::builder().borrow_cuda_context(raw) }.transport(rig.transport()),
+        &rig.context,
+        &[],
+    )?;
     assert_eq!(interop.cuda().cu_ctx(), raw.cast());
     let (stream, mut buffer) = (interop.cuda().new_stream()?, interop.create_buffer::<u32>(3)?);
     interop.map(&stream, &mut buffer)?.get().write(&[1, 2, 3])?;
@@ -145,7 +201,8 @@ fn borrowed_raw_context_works_and_survives(rig: &Rig) -> Result<()> {
 
 fn users_cudarc_context_is_used() -> Result<()> {
     let (context, cuda) = (Headless::new()?, CudaContext::new(0)?);
-    let interop = Interop::builder().cuda_context(cuda.clone()).build_from_glutin(context.display())?;
+    let interop =
+        Interop::builder().cuda_context(cuda.clone()).build_from_glutin(context.display())?;
     assert!(std::sync::Arc::ptr_eq(interop.cuda(), &cuda));
     Ok(())
 }
@@ -160,14 +217,36 @@ fn gl_on_another_vendor_is_staged_with_one_warning() -> Result<()> {
     if report.drawing_device.is_some() {
         return skip("it needs a GL that is not NVIDIA's");
     }
-    let (stream, mut buffers) = (interop.cuda().new_stream()?, [interop.create_buffer::<u8>(2)?, interop.create_buffer(2)?]);
+    let (stream, mut buffers) = (
+        interop.cuda().new_stream()?,
+        [interop.create_buffer::<u8>(2)?, interop.create_buffer(2)?],
+    );
     interop.map(&stream, &mut buffers)?.get()[1].write(&[1, 2])?;
     assert_eq!(interop.map(&stream, &mut buffers[1])?.get().read()?, [1, 2]);
-    assert_eq!((buffers[0].transport(), report.chosen), (Transport::Staged, Some(Transport::Staged)));
-    let (warnings, remedy) = (observe::take_warnings(), if cfg!(windows) { "prefer_nvidia_gpu!" } else { "__NV_PRIME_RENDER_OFFLOAD" });
-    assert!(warnings.len() == 1 && warnings[0].contains(&report.gl_renderer) && warnings[0].contains(remedy), "{warnings:?}");
-    assert_error!(builder().forbid_staged().build_from_glutin(context.display()), TransportUnavailable, &report.gl_renderer);
-    assert_error!(builder().transport(Transport::Shared).build_from_glutin(context.display()), TransportUnavailable, remedy);
+    assert_eq!(
+        (buffers[0].transport(), report.chosen),
+        (Transport::Staged, Some(Transport::Staged))
+    );
+    let (warnings, remedy) = (
+        observe::take_warnings(),
+        if cfg!(windows) { "prefer_nvidia_gpu!" } else { "__NV_PRIME_RENDER_OFFLOAD" },
+    );
+    assert!(
+        warnings.len() == 1
+            && warnings[0].contains(&report.gl_renderer)
+            && warnings[0].contains(remedy),
+        "{warnings:?}"
+    );
+    assert_error!(
+        builder().forbid_staged().build_from_glutin(context.display()),
+        TransportUnavailable,
+        &report.gl_renderer
+    );
+    assert_error!(
+        builder().transport(Transport::Shared).build_from_glutin(context.display()),
+        TransportUnavailable,
+        remedy
+    );
     assert_error!(Headless::with(Profile::Core, Some(0)), Headless, "CUDA device 0");
     Ok(context.make_current()?)
 }
@@ -179,10 +258,23 @@ fn gpu_that_draws_is_found_by_identity() -> Result<()> {
     assert_error!(Headless::with(Profile::Core, Some(1)), Headless, "CUDA device 1");
     let context = Headless::with(Profile::Core, Some(2))?;
     let interop = build(Interop::builder(), &context, &[])?;
-    assert_eq!((interop.cuda().ordinal(), interop.create_buffer::<u8>(1)?.transport()), (2, Transport::Shared));
+    assert_eq!(
+        (interop.cuda().ordinal(), interop.create_buffer::<u8>(1)?.transport()),
+        (2, Transport::Shared)
+    );
     let elsewhere = Interop::builder().cuda_context(CudaContext::new(0)?);
-    assert_error!(build(elsewhere.clone(), &context, &[]), WrongDevice, "Simulated GPU 0", "Simulated GPU 2");
-    assert_eq!(build(elsewhere.transport(Transport::Staged), &context, &[])?.create_buffer::<u8>(1)?.transport(), Transport::Staged);
+    assert_error!(
+        build(elsewhere.clone(), &context, &[]),
+        WrongDevice,
+        "Simulated GPU 0",
+        "Simulated GPU 2"
+    );
+    assert_eq!(
+        build(elsewhere.transport(Transport::Staged), &context, &[])?
+            .create_buffer::<u8>(1)?
+            .transport(),
+        Transport::Staged
+    );
     simulator::control("devices", 0);
     assert_error!(context.interop(), CudaUnavailable, "CUDA_VISIBLE_DEVICES");
     simulator::control("devices", 3);
@@ -204,14 +296,21 @@ fn twenty_five_threads_share_the_primary_context(rig: &Rig) -> Result<()> {
     if rig.transport() != Transport::Staged {
         require_drawing_gpu(&rig.context)?;
     }
-    let (setup, primary, all_there) = (rig.setup, rig.interop.cuda().cu_ctx() as usize, std::sync::Barrier::new(25));
+    let (setup, primary, all_there) =
+        (rig.setup, rig.interop.cuda().cu_ctx() as usize, std::sync::Barrier::new(25));
     let work = || {
         let rig = Rig::new(setup);
         all_there.wait();
         let rig = rig?;
         assert_eq!(rig.interop.cuda().cu_ctx() as usize, primary);
-        let mut buffers = [filled(&rig, 1000, 0)?, rig.interop.adopt_buffer(rig.new_buffer(&[0u32; 1000]))?];
+        let mut buffers =
+            [filled(&rig, 1000, 0)?, rig.interop.adopt_buffer(rig.new_buffer(&[0u32; 1000]))?];
         (0..10).try_for_each(|round| assert_works(&rig, &mut buffers[round % 2]))
     };
-    std::thread::scope(|scope| [(); 25].map(|()| scope.spawn(work)).into_iter().try_for_each(|thread| thread.join().unwrap()))
+    std::thread::scope(|scope| {
+        [(); 25]
+            .map(|()| scope.spawn(work))
+            .into_iter()
+            .try_for_each(|thread| thread.join().unwrap())
+    })
 }

@@ -1,8 +1,8 @@
 //! Levels, copies, texture objects and video frames.
 
 use gl_cuda::{
-    Address, Filter, Format, ImageOptions, Layout, Nv12, P010, ReadOnly, Region, Sampler, Target, VideoFormat,
-    WriteDiscard, bytemuck,
+    Address, Filter, Format, ImageOptions, Layout, Nv12, P010, ReadOnly, Region, Sampler, Target,
+    VideoFormat, WriteDiscard, bytemuck,
     format::{R8, R32Ui, Rgba8, Rgba32F, Srgb8Alpha8},
     glow::{self, HasContext},
     target::{Tex2d, Tex2dArray},
@@ -28,7 +28,8 @@ fn regions_and_layouts_copy_exactly_their_box(rig: &Rig) -> Result<()> {
     let mut texture = rig.interop.create_texture(Tex2dArray, R32Ui, [7, 5, 3])?;
     let source = pattern::words(100, 1);
     // 2x2x2 texels, from word 3 on, with 5 words to a row and 4 rows to a layer.
-    let (region, layout) = (Region::ALL.at([4, 1, 1]).size([2, 2, 2]), Layout::pitch(20).offset(12).rows_per_layer(4));
+    let (region, layout) =
+        (Region::ALL.at([4, 1, 1]).size([2, 2, 2]), Layout::pitch(20).offset(12).rows_per_layer(4));
     let picked = [4, 5, 9, 10, 24, 25, 29, 30];
     let mut mapping = rig.interop.map(&rig.stream, &mut texture)?;
     let mut image = mapping.get();
@@ -40,11 +41,15 @@ fn regions_and_layouts_copy_exactly_their_box(rig: &Rig) -> Result<()> {
     let (mut device, mut host) = (rig.stream.alloc_zeros::<u32>(100)?, [0; 100]);
     image.copy_to(region, &mut device, layout)?;
     image.read_into(region, &mut host, layout)?;
-    let expected: Vec<_> = source.iter().map(|word| if picked.contains(word) { *word } else { 0 }).collect();
+    let expected: Vec<_> =
+        source.iter().map(|word| if picked.contains(word) { *word } else { 0 }).collect();
     assert_eq!((rig.stream.clone_dtoh(&device)?, &host[..]), (expected.clone(), &expected[..]));
     mapping.unmap()?;
 
-    let level = Level { target: Some(Target::Tex2dArray), ..Level::flat(texture.name(), Format::R32Ui, [7, 5, 3]) };
+    let level = Level {
+        target: Some(Target::Tex2dArray),
+        ..Level::flat(texture.name(), Format::R32Ui, [7, 5, 3])
+    };
     let seen: Vec<u32> = bytemuck::pod_collect_to_vec(&rig.read_image(level));
     assert_eq!((seen[0], seen[35 + 7 + 4], seen[70 + 14 + 5]), (4, 4, 30));
     assert_eq!(seen.iter().filter(|&&word| word != 0).count(), 16);
@@ -62,36 +67,66 @@ fn copies_out_of_bounds_are_refused(rig: &Rig) -> Result<()> {
     assert_error!(image.read(Region::ALL.size([0, 1])), OutOfBounds, "empty");
     assert_error!(image.write(Region::ALL, &[0; 31], Layout::PACKED), OutOfBounds, "byte 32");
     assert_error!(image.write(Region::ALL, &[0; 99], Layout::pitch(7)), OutOfBounds, "8 bytes");
-    assert_error!(image.write(Region::ALL, &[0; 99], Layout::pitch(usize::MAX)), OutOfBounds, "overflows");
-    assert_error!(image.copy_to(Region::ALL, &mut rig.stream.alloc_zeros::<u8>(32)?, Layout::PACKED.offset(1)), OutOfBounds);
+    assert_error!(
+        image.write(Region::ALL, &[0; 99], Layout::pitch(usize::MAX)),
+        OutOfBounds,
+        "overflows"
+    );
+    assert_error!(
+        image.copy_to(
+            Region::ALL,
+            &mut rig.stream.alloc_zeros::<u8>(32)?,
+            Layout::PACKED.offset(1)
+        ),
+        OutOfBounds
+    );
     assert_eq!(image.read(Region::ALL)?, [0; 32]);
     Ok(())
 }
 
 fn base_and_max_level_choose_what_cuda_sees(rig: &Rig) -> Result<()> {
     let mutable = rig.new_image(Some(Target::Tex2d), Format::Rgba8, [37, 20], 6);
-    let fixed = Level { name: rig.new_texture(glow::TEXTURE_2D), ..mutable };
-    rig.with_texture(glow::TEXTURE_2D, fixed.name, |gl| unsafe { gl.tex_storage_2d(glow::TEXTURE_2D, 5, glow::RGBA8, 37, 20) });
+    let fixed = rig.new_fixed_texture(Target::Tex2d, Format::Rgba8, [37, 20], 5);
     for (image, count) in [(mutable, 6), (fixed, 5)] {
         let mut texture = rig.interop.adopt_texture::<Tex2d, Rgba8>(image.name)?;
         assert_eq!(texture.levels(), 0..count);
+        let is_locked =
+            image.name == fixed.name && texture.transport() == gl_cuda::Transport::Registered;
         for (base, max) in [(1, 1000), (2, 3), (0, 0)] {
-            let texels = |level: u32, seed| pattern::texels(Format::Rgba8, image.mip(level).size.texels(), seed + u64::from(level));
+            let texels = |level: u32, seed| {
+                pattern::texels(
+                    Format::Rgba8,
+                    image.mip(level).size.texels(),
+                    seed + u64::from(level),
+                )
+            };
             (0..count).for_each(|level| rig.write_image(image.mip(level), &texels(level, 0)));
+            // NVIDIA's driver refuses these two on a texture that is registered itself.
+            let kept = (!is_locked).then_some(texture);
             rig.set_parameter(image, glow::TEXTURE_BASE_LEVEL, base);
             rig.set_parameter(image, glow::TEXTURE_MAX_LEVEL, max);
+            texture = kept.map_or_else(|| rig.interop.adopt_texture(image.name), Ok)?;
             let levels = base..count.min(max + 1);
             let mut mapping = rig.interop.map(&rig.stream, &mut texture)?;
             let view = mapping.get();
             assert_eq!((view.levels(), view.size()), (levels.clone(), image.mip(base).size));
             for level in levels.clone() {
-                let before = rig.kernels.exchange(&rig.stream, &view, Target::Tex2d, level, &texels(level, 100))?;
+                let before = rig.kernels.exchange(
+                    &rig.stream,
+                    &view,
+                    Target::Tex2d,
+                    level,
+                    &texels(level, 100),
+                )?;
                 assert!(before == texels(level, 0), "level {level} of {levels:?}");
             }
             mapping.unmap()?;
             for level in 0..count {
                 let seed = if levels.contains(&level) { 100 } else { 0 };
-                assert!(rig.read_image(image.mip(level)) == texels(level, seed), "level {level} of {levels:?}");
+                assert!(
+                    rig.read_image(image.mip(level)) == texels(level, seed),
+                    "level {level} of {levels:?}"
+                );
             }
         }
     }
@@ -103,20 +138,37 @@ fn incomplete_chain_has_its_base_level_alone(rig: &Rig) -> Result<()> {
     rig.set_parameter(image, glow::TEXTURE_MAX_LEVEL, 1000);
     let mut texture = rig.interop.adopt_texture::<Tex2d, Rgba8>(image.name)?;
     assert_eq!(texture.levels(), 0..1);
-    rig.interop.map(&rig.stream, &mut texture)?.get().write(Region::ALL, &[[9; 4]; 256], Layout::PACKED)?;
-    rig.with_texture(glow::TEXTURE_2D, image.name, |gl| unsafe { gl.generate_mipmap(glow::TEXTURE_2D) });
+    rig.interop.map(&rig.stream, &mut texture)?.get().write(
+        Region::ALL,
+        &[[9; 4]; 256],
+        Layout::PACKED,
+    )?;
+    rig.with_texture(glow::TEXTURE_2D, image.name, |gl| unsafe {
+        gl.generate_mipmap(glow::TEXTURE_2D)
+    });
     assert_eq!(rig.interop.map(&rig.stream, &mut texture)?.get().read(Region::level(4))?, [[9; 4]]);
     Ok(())
 }
 
 fn unsized_formats_are_adopted_as_what_they_are(rig: &Rig) -> Result<()> {
-    for (internal, format) in [(glow::RED, Format::R8), (glow::RG, Format::Rg8), (glow::RGB, Format::Rgb8), (glow::RGBA, Format::Rgba8)] {
-        let (image, texels) = (rig.new_image(Some(Target::Tex2d), format, [5, 3], 1), pattern::texels(format, 15, 1));
+    for (internal, format) in [
+        (glow::RED, Format::R8),
+        (glow::RG, Format::Rg8),
+        (glow::RGB, Format::Rgb8),
+        (glow::RGBA, Format::Rgba8),
+    ] {
+        let (image, texels) =
+            (rig.new_image(Some(Target::Tex2d), format, [5, 3], 1), pattern::texels(format, 15, 1));
         rig.respecify(image, internal);
         rig.write_image(image, &texels);
         let mut texture = rig.interop.adopt_texture::<Target, Format>(image.name)?;
         assert_eq!(texture.format(), format);
-        pattern::assert_same(format, &rig.interop.map(&rig.stream, &mut texture)?.get().read(Region::ALL)?, &texels, "unsized");
+        pattern::assert_same(
+            format,
+            &rig.interop.map(&rig.stream, &mut texture)?.get().read(Region::ALL)?,
+            &texels,
+            "unsized",
+        );
     }
     Ok(())
 }
@@ -127,8 +179,14 @@ fn assert_near(seen: f32, expected: f32) {
 }
 
 fn texture_objects_filter_address_and_decode(rig: &Rig) -> Result<()> {
-    let mut both = (rig.interop.create_texture(Tex2d, Rgba8, [4, 1])?, rig.interop.create_texture(Tex2d, Srgb8Alpha8, [1, 1])?);
-    rig.write_image(Level::flat(both.0.name(), Format::Rgba8, [4, 1]), [[0; 4], [51; 4], [102; 4], [255; 4]].as_flattened());
+    let mut both = (
+        rig.interop.create_texture(Tex2d, Rgba8, [4, 1])?,
+        rig.interop.create_texture(Tex2d, Srgb8Alpha8, [1, 1])?,
+    );
+    rig.write_image(
+        Level::flat(both.0.name(), Format::Rgba8, [4, 1]),
+        [[0; 4], [51; 4], [102; 4], [255; 4]].as_flattened(),
+    );
     rig.write_image(Level::flat(both.1.name(), Format::Srgb8Alpha8, [1, 1]), &[188; 4]);
     let mut mapping = rig.interop.map(&rig.stream, ReadOnly(&mut both))?;
     let (row, srgb) = mapping.get();
@@ -141,7 +199,10 @@ fn texture_objects_filter_address_and_decode(rig: &Rig) -> Result<()> {
         (unit.address(Address::Wrap), 1.375, 0.2),
         (unit.address(Address::Mirror), 1.375, 0.4),
     ] {
-        assert_near(rig.kernels.sample(&rig.stream, row.texture(sampler)?, [x, 0.5, -1.0])?[0], expected);
+        assert_near(
+            rig.kernels.sample(&rig.stream, row.texture(sampler)?, [x, 0.5, -1.0])?[0],
+            expected,
+        );
     }
     assert_eq!(row.texture(plain)?.raw(), row.texture(plain)?.raw(), "it is cached");
     let decoded = rig.kernels.sample(&rig.stream, srgb.texture(plain)?, [0.5, 0.5, -1.0])?;
@@ -151,7 +212,12 @@ fn texture_objects_filter_address_and_decode(rig: &Rig) -> Result<()> {
 }
 
 fn texture_objects_read_levels_and_gather(rig: &Rig) -> Result<()> {
-    let mut mips = rig.interop.create_texture_with(Tex2d, Rgba32F, [4, 4], ImageOptions::new().all_levels())?;
+    let mut mips = rig.interop.create_texture_with(
+        Tex2d,
+        Rgba32F,
+        [4, 4],
+        ImageOptions::new().all_levels(),
+    )?;
     let own = rig.new_image(Some(Target::Tex2d), Format::Rgba32F, [2, 2], 1);
     let mut gathered = [
         rig.interop.create_texture_with(Tex2d, Rgba32F, [2, 2], ImageOptions::new().gather())?,
@@ -163,11 +229,17 @@ fn texture_objects_read_levels_and_gather(rig: &Rig) -> Result<()> {
         mips.write(Region::level(level), &[[level as f32 + 1.0; 4]; 16], Layout::PACKED)?;
     }
     let sample = |texture, at| rig.kernels.sample(&rig.stream, texture, at);
-    assert_eq!(sample(mips.texture(Sampler::new().mipmaps(Filter::Nearest))?, [0.5, 0.5, 2.0])?, [3.0; 4]);
+    assert_eq!(
+        sample(mips.texture(Sampler::new().mipmaps(Filter::Nearest))?, [0.5, 0.5, 2.0])?,
+        [3.0; 4]
+    );
     assert_eq!(sample(mips.texture(Sampler::new().level(1))?, [0.5, 0.5, -1.0])?, [2.0; 4]);
     for mut image in gathered {
         image.write(Region::ALL, &[1.0, 2.0, 3.0, 4.0].map(|red| [red; 4]), Layout::PACKED)?;
-        assert_eq!(rig.kernels.sample(&rig.stream, image.texture(Sampler::new())?, [1.0, 1.0, -2.0])?, [3.0, 4.0, 2.0, 1.0]);
+        assert_eq!(
+            rig.kernels.sample(&rig.stream, image.texture(Sampler::new())?, [1.0, 1.0, -2.0])?,
+            [3.0, 4.0, 2.0, 1.0]
+        );
     }
     Ok(())
 }
@@ -175,8 +247,16 @@ fn texture_objects_read_levels_and_gather(rig: &Rig) -> Result<()> {
 fn bad_samplers_are_refused(rig: &Rig) -> Result<()> {
     let mut texture = rig.interop.create_texture(Tex2d, R32Ui, [2, 2])?;
     let mut mapping = rig.interop.map(&rig.stream, &mut texture)?;
-    assert_error!(mapping.get().texture(Sampler::new().filter(Filter::Linear)), InvalidSampler, "integers");
-    assert_error!(mapping.get().texture(Sampler::new().address(Address::Wrap)), InvalidSampler, "normalized");
+    assert_error!(
+        mapping.get().texture(Sampler::new().filter(Filter::Linear)),
+        InvalidSampler,
+        "integers"
+    );
+    assert_error!(
+        mapping.get().texture(Sampler::new().address(Address::Wrap)),
+        InvalidSampler,
+        "normalized"
+    );
     assert_error!(mapping.get().texture(Sampler::new().level(1)), NoSuchLevel);
     Ok(())
 }
@@ -187,7 +267,10 @@ fn ever_new_samplers_stay_valid_and_bounded(rig: &Rig) -> Result<()> {
     for round in 0..600 {
         let sampler = Sampler::new().address(Address::Border).border_color([round as f32; 4]);
         let mut mapping = rig.interop.map(&rig.stream, &mut texture)?;
-        assert_eq!(rig.kernels.sample(&rig.stream, mapping.get().texture(sampler)?, [-5.0, 0.0, -1.0])?[0], round as f32);
+        assert_eq!(
+            rig.kernels.sample(&rig.stream, mapping.get().texture(sampler)?, [-5.0, 0.0, -1.0])?[0],
+            round as f32
+        );
         mapping.unmap()?;
         if round % 200 == 199 {
             heap.push(gl_cuda_tests::observe::Usage::now(rig)?.heap);
@@ -198,21 +281,37 @@ fn ever_new_samplers_stay_valid_and_bounded(rig: &Rig) -> Result<()> {
 }
 
 fn resize_keeps_the_options(rig: &Rig) -> Result<()> {
-    let mut texture = rig.interop.create_texture_with(Tex2d, Rgba8, [4, 4], ImageOptions::new().all_levels().label("sky"))?;
+    let mut texture = rig.interop.create_texture_with(
+        Tex2d,
+        Rgba8,
+        [4, 4],
+        ImageOptions::new().all_levels().label("sky"),
+    )?;
     texture.resize([33, 9])?;
     assert_eq!((texture.levels(), texture.info().label.as_str()), (0..6, "sky"));
-    assert_eq!(rig.interop.map(&rig.stream, &mut texture)?.get().read(Region::level(1))?, [[0; 4]; 64]);
+    assert_eq!(
+        rig.interop.map(&rig.stream, &mut texture)?.get().read(Region::level(1))?,
+        [[0; 4]; 64]
+    );
     Ok(())
 }
 
 fn user_owned_texture_outlives_its_handle(rig: &Rig) -> Result<()> {
-    let create = || rig.interop.create_texture_with(Tex2d, R8, [4, 4], ImageOptions::new().user_owned());
+    let create =
+        || rig.interop.create_texture_with(Tex2d, R8, [4, 4], ImageOptions::new().user_owned());
     let mut texture = create()?;
-    rig.interop.map(&rig.stream, &mut texture)?.get().write(Region::ALL, &[5; 16], Layout::PACKED)?;
+    rig.interop.map(&rig.stream, &mut texture)?.get().write(
+        Region::ALL,
+        &[5; 16],
+        Layout::PACKED,
+    )?;
     let image = Level::flat(texture.name(), Format::R8, [4, 4]);
     drop(texture);
     let mut next = create()?;
-    assert_eq!((rig.read_image(image), rig.label(glow::TEXTURE, image.name)), (vec![5; 16], String::new()));
+    assert_eq!(
+        (rig.read_image(image), rig.label(glow::TEXTURE, image.name)),
+        (vec![5; 16], String::new())
+    );
     rig.delete(&[next.info().id]);
     assert_error!(rig.interop.map(&rig.stream, &mut next), NoSuchObject);
     Ok(())
@@ -221,7 +320,8 @@ fn user_owned_texture_outlives_its_handle(rig: &Rig) -> Result<()> {
 fn video_frames_are_filled_from_a_pitched_pointer(rig: &Rig) -> Result<()> {
     fn check<V: VideoFormat>(rig: &Rig, format: V, sample: usize) -> Result<()> {
         let (pitch, rows, decoded) = (256, 48, pattern::bytes(256 * 72, 3));
-        let (device, mut frame) = (rig.stream.clone_htod(&decoded)?, rig.interop.create_video_frame(format, [2, 2])?);
+        let (device, mut frame) =
+            (rig.stream.clone_htod(&decoded)?, rig.interop.create_video_frame(format, [2, 2])?);
         frame.resize([67, 35])?;
         let mut mapping = rig.interop.map(&rig.stream, WriteDiscard(&mut frame))?;
         assert_error!(mapping.get().copy_from(&device, pitch, 34), OutOfBounds, "35 rows");
@@ -229,9 +329,23 @@ fn video_frames_are_filled_from_a_pitched_pointer(rig: &Rig) -> Result<()> {
         let address = cudarc::driver::DevicePtr::device_ptr(&device, &rig.stream).0;
         unsafe { mapping.get().copy_from_raw(address, pitch, rows) }?;
         mapping.unmap()?;
-        let plane = |first: usize, count, bytes: usize| decoded.chunks(pitch).skip(first).take(count).flat_map(|row| &row[..bytes]).copied().collect::<Vec<_>>();
-        assert!(rig.read_image(Level::flat(frame.luma.name(), frame.luma.format(), [67, 35])) == plane(0, 35, 67 * sample));
-        assert!(rig.read_image(Level::flat(frame.chroma.name(), frame.chroma.format(), [34, 18])) == plane(rows, 18, 68 * sample));
+        let plane = |first: usize, count, bytes: usize| {
+            decoded
+                .chunks(pitch)
+                .skip(first)
+                .take(count)
+                .flat_map(|row| &row[..bytes])
+                .copied()
+                .collect::<Vec<_>>()
+        };
+        assert!(
+            rig.read_image(Level::flat(frame.luma.name(), frame.luma.format(), [67, 35]))
+                == plane(0, 35, 67 * sample)
+        );
+        assert!(
+            rig.read_image(Level::flat(frame.chroma.name(), frame.chroma.format(), [34, 18]))
+                == plane(rows, 18, 68 * sample)
+        );
         Ok(())
     }
     check(rig, Nv12, 1)?;

@@ -13,7 +13,14 @@ use gl_cuda::{
     ring::{Delivery, ToGl},
     target::Tex2d,
 };
-use gl_cuda_tests::{Result, Rig, Test, gl_objects::Level, observe::{self, Usage}, on, rig::build, simulator};
+use gl_cuda_tests::{
+    Result, Rig, Test,
+    gl_objects::Level,
+    observe::{self, Usage},
+    on,
+    rig::build,
+    simulator,
+};
 use std::any::Any;
 
 pub const TESTS: &[Test] = &[
@@ -32,7 +39,11 @@ pub const TESTS: &[Test] = &[
 /// contexts, in the order of this number.
 fn drop_in_order(rig: &Rig, mut order: usize) -> Result<()> {
     let (context, cuda) = (Headless::new()?, CudaContext::new(0)?);
-    let interop = build(Interop::builder().cuda_context(cuda.clone()).transport(rig.transport()), &context, &[])?;
+    let interop = build(
+        Interop::builder().cuda_context(cuda.clone()).transport(rig.transport()),
+        &context,
+        &[],
+    )?;
     let (stream, mut texture) = (cuda.new_stream()?, interop.create_texture(Tex2d, Rgba8, [8, 8])?);
     let slots = [interop.create_buffer::<u32>(64)?, interop.create_buffer(64)?];
     let (mut gl_end, mut cuda_end) = interop.create_ring(ToGl, Delivery::Fifo, slots)?;
@@ -44,12 +55,23 @@ fn drop_in_order(rig: &Rig, mut order: usize) -> Result<()> {
     gl_end.receive()?;
     let mut mapping = interop.map(&stream, &mut texture)?;
     mapping.get().surface(0)?;
-    if order % 2 == 0 { std::mem::forget(mapping) } else { drop(mapping) }
+    if order % 2 == 0 {
+        std::mem::forget(mapping)
+    } else {
+        drop(mapping)
+    }
     order /= 2;
 
     let live = || simulator::is_loaded().then(|| simulator::control("live-objects", 0));
-    let mut things: Vec<Box<dyn Any>> =
-        vec![Box::new(texture), Box::new(gl_end), Box::new(cuda_end), Box::new(interop), Box::new(stream), Box::new(cuda), Box::new(context)];
+    let mut things: Vec<Box<dyn Any>> = vec![
+        Box::new(texture),
+        Box::new(gl_end),
+        Box::new(cuda_end),
+        Box::new(interop),
+        Box::new(stream),
+        Box::new(cuda),
+        Box::new(context),
+    ];
     let before = live();
     for count in (1..=things.len()).rev() {
         drop(things.remove(order % count));
@@ -87,10 +109,14 @@ fn new_gl_context_is_not_taken_for_a_dead_one(rig: &Rig) -> Result<()> {
         // Often with the same handle, and soon with the same names.
         let fresh = Headless::new()?;
         let gl = fresh.glow()?;
-        let own = [(); 8].map(|()| unsafe { (gl.create_named_buffer().unwrap(), gl.create_sampler()).0 });
+        let own =
+            [(); 8].map(|()| unsafe { (gl.create_named_buffer().unwrap(), gl.create_sampler()).0 });
         gl_cuda_tests::assert_error!(interop.map(&rig.stream, &mut buffer), WrongGlContext);
         drop((buffer, interop));
-        assert!(own.iter().all(|&buffer| unsafe { gl.is_buffer(buffer) }) && unsafe { gl.get_error() } == glow::NO_ERROR);
+        assert!(
+            own.iter().all(|&buffer| unsafe { gl.is_buffer(buffer) })
+                && unsafe { gl.get_error() } == glow::NO_ERROR
+        );
     }
     Ok(rig.context.make_current()?)
 }
@@ -109,7 +135,10 @@ fn resizes(rig: &Rig, rounds: usize) -> Result<()> {
         all.2.resize([side; 2])?;
         let mut mapping = rig.interop.map(&rig.stream, &mut all)?;
         let (buffer, adopted, created) = mapping.get();
-        assert_eq!((buffer.len(), adopted.size(), created.size()), (side as usize * 100, [side; 2].into(), [side; 2].into()));
+        assert_eq!(
+            (buffer.len(), adopted.size(), created.size()),
+            (side as usize * 100, [side; 2].into(), [side; 2].into())
+        );
         adopted.surface(0).and(created.surface(0))?;
         Ok(())
     })
@@ -126,7 +155,10 @@ fn ten_thousand_resizes_leak_nothing(rig: &Rig) -> Result<()> {
 fn jobs(rig: &Rig, rounds: usize) -> Result<()> {
     Usage::assert_flat(rig, rounds, |_| {
         let interop = build(Interop::builder().transport(rig.transport()), &rig.context, &[])?;
-        let mut both = (interop.create_pixel_buffer(Rgba8, [256, 256])?, interop.create_texture(Tex2d, Rgba8, [256, 256])?);
+        let mut both = (
+            interop.create_pixel_buffer(Rgba8, [256, 256])?,
+            interop.create_texture(Tex2d, Rgba8, [256, 256])?,
+        );
         both.0.read_from(&both.1)?;
         Ok(interop.map(&rig.stream, &mut both)?.get().1.surface(0).map(drop)?)
     })
@@ -142,28 +174,42 @@ fn a_thousand_interops_leak_nothing(rig: &Rig) -> Result<()> {
 
 fn ten_thousand_small_objects_cost_no_more_than_twice_plain_ones(rig: &Rig) -> Result<()> {
     simulator::require_gpu()?;
-    let grown = |before: Usage| Usage::now(rig).map(|after| (after.gpu - before.gpu, after.files - before.files));
+    let grown = |before: Usage| {
+        Usage::now(rig).map(|after| (after.gpu - before.gpu, after.files - before.files))
+    };
     let (mut kept_buffers, mut kept_textures) = (Vec::new(), Vec::new());
     for bytes in [64, 4096] {
         let before = Usage::now(rig)?;
         let copy = rig.new_buffer(&[0u8; 64]);
         // A buffer takes GPU memory only once the GPU has used it.
-        rig.with_buffer(copy, |gl| (0..10_000).for_each(|_| unsafe {
-            gl.bind_buffer(glow::COPY_WRITE_BUFFER, gl.create_buffer().ok());
-            gl.buffer_storage(glow::COPY_WRITE_BUFFER, bytes as i32, None, 0);
-            gl.copy_buffer_sub_data(glow::ARRAY_BUFFER, glow::COPY_WRITE_BUFFER, 0, 0, 64);
-        }));
+        rig.with_buffer(copy, |gl| {
+            (0..10_000).for_each(|_| unsafe {
+                gl.bind_buffer(glow::COPY_WRITE_BUFFER, gl.create_buffer().ok());
+                gl.buffer_storage(glow::COPY_WRITE_BUFFER, bytes as i32, None, 0);
+                gl.copy_buffer_sub_data(glow::ARRAY_BUFFER, glow::COPY_WRITE_BUFFER, 0, 0, 64);
+            })
+        });
         let (plain, before) = (grown(before)?.0, Usage::now(rig)?);
         kept_buffers.push(buffers(rig, 10_000, bytes / 4)?);
         let (ours, files) = grown(before)?;
-        println!("10,000 buffers of {bytes} bytes: {plain} bytes plain, {ours} ours, and {files} files");
+        println!(
+            "10,000 buffers of {bytes} bytes: {plain} bytes plain, {ours} ours, and {files} files"
+        );
         // Memory is counted in pages of 2 MiB.
         assert!(ours <= 2 * plain.max(2 << 20) && files < 50);
     }
     let before = Usage::now(rig)?;
-    rig.gl(|_| (0..10_000).for_each(|_| rig.write_image(rig.new_image(Some(Target::Tex2d), Format::Rgba8, [16, 16], 1), &[0; 1024])));
+    let mut pixels = rig.interop.create_pixel_buffer(Rgba8, [16, 16])?;
+    let plain = || {
+        gl_cuda::GlImage::Texture(
+            rig.new_fixed_texture(Target::Tex2d, Format::Rgba8, [16, 16], 1).name,
+        )
+    };
+    rig.gl(|_| (0..10_000).try_for_each(|_| pixels.read_from(plain())))?;
     let (plain, before) = (grown(before)?.0, Usage::now(rig)?);
-    (0..10_000).try_for_each(|_| rig.interop.create_texture(Tex2d, Rgba8, [16, 16]).map(|it| kept_textures.push(it)))?;
+    (0..10_000).try_for_each(|_| {
+        rig.interop.create_texture(Tex2d, Rgba8, [16, 16]).map(|it| kept_textures.push(it))
+    })?;
     let (ours, files) = grown(before)?;
     println!("10,000 textures of 16x16: {plain} bytes plain, {ours} ours, and {files} files");
     assert!(ours <= 2 * plain.max(2 << 20) && files < 50);
@@ -172,8 +218,13 @@ fn ten_thousand_small_objects_cost_no_more_than_twice_plain_ones(rig: &Rig) -> R
 
 fn soak(rig: &Rig) -> Result<()> {
     Usage::assert_flat(rig, 10_000, |round| {
-        let mut both = (rig.interop.create_buffer::<u32>(1 + round * 997 % 900_000)?, rig.interop.create_texture(Tex2d, Rgba8, [64, 1 + round as u32 % 99])?);
+        let mut both = (
+            rig.interop.create_buffer::<u32>(1 + round * 997 % 900_000)?,
+            rig.interop.create_texture(Tex2d, Rgba8, [64, 1 + round as u32 % 99])?,
+        );
         Ok(rig.interop.map(&rig.stream, &mut both)?.get().1.surface(0).map(drop)?)
     })?;
-    Usage::assert_flat(rig, 10, |round| crate::stress::to_gl(rig, [Delivery::Fifo, Delivery::Latest][round % 2], 50_000).map(drop))
+    Usage::assert_flat(rig, 10, |round| {
+        crate::stress::to_gl(rig, [Delivery::Fifo, Delivery::Latest][round % 2], 50_000).map(drop)
+    })
 }

@@ -8,6 +8,7 @@
 mod buffers;
 mod contexts;
 mod driver;
+mod examples;
 mod faults;
 mod images;
 mod lifetimes;
@@ -18,6 +19,7 @@ mod refusals;
 mod registry;
 mod ring;
 mod stress;
+mod viewer;
 
 fn main() -> gl_cuda_tests::Result<std::process::ExitCode> {
     gl_cuda_tests::runner::main(&[
@@ -34,5 +36,7 @@ fn main() -> gl_cuda_tests::Result<std::process::ExitCode> {
         lifetimes::TESTS,
         model::TESTS,
         faults::TESTS,
+        viewer::TESTS,
+        examples::TESTS,
     ])
 }

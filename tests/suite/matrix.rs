@@ -1,8 +1,8 @@
 //! A pattern both ways through every target, format and transport, byte for byte.
 
 use gl_cuda::{
-    Error, Extent, Format, ImageOptions, ImageView, Layout, ObjectId, OpenGl, Region, Resources, Target, Transport,
-    access::ReadWrite,
+    Error, Extent, Format, ImageOptions, ImageView, Layout, ObjectId, OpenGl, Region, Resources,
+    Target, Transport, access::ReadWrite,
 };
 use gl_cuda_tests::{Result, Rig, Test, gl_objects::Level, on, pattern};
 
@@ -27,7 +27,9 @@ pub fn exists(target: Option<Target>, format: Format) -> bool {
     match target {
         Some(Target::Tex3d) => is_colour(format),
         // GL need not render to the others.
-        None => !(format.is_padded() && format != Format::Rgb8 || format.to_string().ends_with("SNORM")),
+        None => {
+            !(format.is_padded() && format != Format::Rgb8 || format.to_string().ends_with("SNORM"))
+        }
         _ => true,
     }
 }
@@ -35,7 +37,9 @@ pub fn exists(target: Option<Target>, format: Format) -> bool {
 /// What docs/formats.md promises.
 pub fn carries(transport: Transport, target: Option<Target>, format: Format) -> bool {
     match transport {
-        Transport::Shared => target.is_some() && format != Format::Depth16,
+        Transport::Shared => {
+            target.is_some() && !matches!(format, Format::Depth16 | Format::Stencil8)
+        }
         Transport::Registered => format.is_adoptable(),
         _ => true,
     }
@@ -43,8 +47,8 @@ pub fn carries(transport: Transport, target: Option<Target>, format: Format) -> 
 
 fn odd_size(target: Option<Target>) -> (Extent, u32) {
     match target {
-        Some(Target::Cube) => ([21, 21, 6].into(), 3),
-        Some(Target::Tex3d | Target::Tex2dArray) => ([19, 11, 5].into(), 4),
+        Some(Target::Cube) => ([21, 21, 6].into(), 5),
+        Some(Target::Tex3d | Target::Tex2dArray) => ([19, 11, 5].into(), 5),
         Some(Target::Tex2d) => ([45, 23].into(), 6),
         _ => ([45, 23].into(), 1),
     }
@@ -56,30 +60,65 @@ where
     H: for<'m> Resources<Api = OpenGl, Views<'m, ReadWrite> = ImageView<'m, Format>>,
 {
     let format = image.format;
-    let texels = |level: u32, seed: u64| pattern::texels(format, image.mip(level).size.texels(), seed * 32 + u64::from(level));
+    let texels = |level: u32, seed: u64| {
+        pattern::texels(format, image.mip(level).size.texels(), seed * 32 + u64::from(level))
+    };
     for by_surface in [true, false] {
-        let (what, seed) = (format!("{image:?}, by surface: {by_surface}"), u64::from(by_surface) * 2);
-        rig.gl(|_| (0..levels).for_each(|level| rig.write_image(image.mip(level), &texels(level, seed))));
+        let (what, seed) =
+            (format!("{image:?}, by surface: {by_surface}"), u64::from(by_surface) * 2);
+        rig.gl(|_| {
+            (0..levels).for_each(|level| rig.write_image(image.mip(level), &texels(level, seed)))
+        });
         let mut mapping = rig.interop.map(&rig.stream, &mut *handle)?;
         let mut view = mapping.get();
-        assert_eq!((view.levels(), view.size(), view.format()), (0..levels, image.size, format), "{what}");
+        assert_eq!(
+            (view.levels(), view.size(), view.format()),
+            (0..levels, image.size, format),
+            "{what}"
+        );
         for level in 0..levels {
             let (region, answer) = (Region::level(level), texels(level, seed + 1));
             let seen = match by_surface {
-                true => rig.kernels.exchange(&rig.stream, &view, image.target.unwrap_or(Target::Tex2d), level, &answer),
-                false => view.read(region).and_then(|seen| view.write(region, &answer, Layout::PACKED).map(|()| seen)),
+                true => rig.kernels.exchange(
+                    &rig.stream,
+                    &view,
+                    image.target.unwrap_or(Target::Tex2d),
+                    level,
+                    &answer,
+                ),
+                false => view
+                    .read(region)
+                    .and_then(|seen| view.write(region, &answer, Layout::PACKED).map(|()| seen)),
             };
-            pattern::assert_same(format, &anyhow::Context::context(seen, what.clone())?, &texels(level, seed), &format!("in CUDA, level {level} of {what}"));
+            pattern::assert_same(
+                format,
+                &anyhow::Context::context(seen, what.clone())?,
+                &texels(level, seed),
+                &format!("in CUDA, level {level} of {what}"),
+            );
         }
         mapping.unmap()?;
-        rig.gl(|_| (0..levels).for_each(|level| {
-            pattern::assert_same(format, &rig.read_image(image.mip(level)), &texels(level, seed + 1), &format!("in GL, level {level} of {what}"));
-        }));
+        rig.gl(|_| {
+            (0..levels).for_each(|level| {
+                pattern::assert_same(
+                    format,
+                    &rig.read_image(image.mip(level)),
+                    &texels(level, seed + 1),
+                    &format!("in GL, level {level} of {what}"),
+                );
+            })
+        });
     }
     Ok(())
 }
 
-pub fn create_and_carry(rig: &Rig, target: Option<Target>, format: Format, size: Extent, levels: u32) -> Result<()> {
+pub fn create_and_carry(
+    rig: &Rig,
+    target: Option<Target>,
+    format: Format,
+    size: Extent,
+    levels: u32,
+) -> Result<()> {
     let image = |name| Level { name, target, format, level: 0, size };
     let assert_zeroed = |last: Level| {
         let seen = rig.read_image(last);
@@ -91,7 +130,12 @@ pub fn create_and_carry(rig: &Rig, target: Option<Target>, format: Format, size:
         assert_zeroed(image);
         return carry(rig, &mut handle, image, 1);
     };
-    let mut handle = rig.interop.create_texture_with(texture, format, size, ImageOptions::new().levels(levels))?;
+    let mut handle = rig.interop.create_texture_with(
+        texture,
+        format,
+        size,
+        ImageOptions::new().levels(levels),
+    )?;
     let image = image(handle.name());
     assert_zeroed(image.mip(levels - 1));
     carry(rig, &mut handle, image, levels)
@@ -99,12 +143,15 @@ pub fn create_and_carry(rig: &Rig, target: Option<Target>, format: Format, size:
 
 /// Runs every case, and reports all that fail.
 fn each_case(mut case: impl FnMut(Option<Target>, Format) -> Result<()>) -> Result<()> {
-    let cases = targets().flat_map(|target| Format::ALL.iter().map(move |&format| (target, format)));
-    let failures = cases.filter(|&(target, format)| exists(target, format)).filter_map(|(target, format)| {
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| case(target, format)));
-        let error = outcome.unwrap_or_else(|_| Err(anyhow::anyhow!("see the panic"))).err()?;
-        Some(format!("{target:?} {format}: {error:#}"))
-    });
+    let cases =
+        targets().flat_map(|target| Format::ALL.iter().map(move |&format| (target, format)));
+    let failures =
+        cases.filter(|&(target, format)| exists(target, format)).filter_map(|(target, format)| {
+            let outcome =
+                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| case(target, format)));
+            let error = outcome.unwrap_or_else(|_| Err(anyhow::anyhow!("see the panic"))).err()?;
+            Some(format!("{target:?} {format}: {error:#}"))
+        });
     let failures: Vec<_> = failures.collect();
     anyhow::ensure!(failures.is_empty(), failures.join("\n"));
     Ok(())
@@ -113,26 +160,52 @@ fn each_case(mut case: impl FnMut(Option<Target>, Format) -> Result<()>) -> Resu
 fn every_created_image_carries_a_pattern_both_ways(rig: &Rig) -> Result<()> {
     each_case(|target, format| {
         let (size, levels) = odd_size(target);
-        match (create_and_carry(rig, target, format, size, levels), carries(rig.transport(), target, format)) {
+        match (
+            create_and_carry(rig, target, format, size, levels),
+            carries(rig.transport(), target, format),
+        ) {
             (carried, true) => carried,
-            (Err(error), false) if matches!(error.downcast_ref(), Some(Error::TransportUnavailable { .. })) => Ok(()),
+            (Err(error), false)
+                if matches!(error.downcast_ref(), Some(Error::TransportUnavailable { .. })) =>
+            {
+                Ok(())
+            }
             (other, false) => anyhow::bail!("it should be refused, and gave {other:?}"),
         }
     })
 }
 
 fn every_adopted_image_carries_a_pattern_both_ways(rig: &Rig) -> Result<()> {
+    adopt_and_carry(rig, false).and(adopt_and_carry(rig, true))
+}
+
+fn adopt_and_carry(rig: &Rig, fixed: bool) -> Result<()> {
     each_case(|target, format| {
         let (size, levels) = odd_size(target);
-        let image = rig.new_image(target, format, size, levels);
-        let carried = match target {
-            Some(_) => rig.interop.adopt_texture::<Target, Format>(image.name).map(|mut it| carry(rig, &mut it, image, levels)),
-            None => rig.interop.adopt_renderbuffer::<Format>(image.name).map(|mut it| carry(rig, &mut it, image, 1)),
+        let image = match (target, fixed) {
+            (Some(target), true) => rig.new_fixed_texture(target, format, size, levels),
+            _ => rig.new_image(target, format, size, levels),
         };
-        rig.delete(&[target.map_or(ObjectId::Renderbuffer(image.name), |_| ObjectId::Texture(image.name))]);
+        let carried = match target {
+            Some(_) => rig
+                .interop
+                .adopt_texture::<Target, Format>(image.name)
+                .map(|mut it| carry(rig, &mut it, image, levels)),
+            None => rig
+                .interop
+                .adopt_renderbuffer::<Format>(image.name)
+                .map(|mut it| carry(rig, &mut it, image, 1)),
+        };
+        rig.delete(&[
+            target.map_or(ObjectId::Renderbuffer(image.name), |_| ObjectId::Texture(image.name))
+        ]);
         match (carried, format.is_adoptable()) {
             (carried, true) => carried?,
-            (Err(Error::Unsupported { reason, .. }), false) if reason.contains("PixelBuffer::read_from") => Ok(()),
+            (Err(Error::Unsupported { reason, .. }), false)
+                if reason.contains("PixelBuffer::read_from") =>
+            {
+                Ok(())
+            }
             (other, false) => anyhow::bail!("it should be refused, and gave {other:?}"),
         }
     })
@@ -141,15 +214,64 @@ fn every_adopted_image_carries_a_pattern_both_ways(rig: &Rig) -> Result<()> {
 /// The driver picks a layout by size, which one test pattern cannot cover.
 fn images_of_many_sizes_carry_a_pattern_both_ways(rig: &Rig) -> Result<()> {
     let sizes: [(Target, &[[u32; 3]]); 4] = [
-        (Target::Tex2d, &[[1, 1, 1], [2, 1, 1], [7, 5, 1], [256, 256, 1], [3, 1000, 1], [4099, 2, 1], [641, 361, 1]]),
-        (Target::Tex3d, &[[1, 1, 1], [5, 3, 1], [2, 2, 70], [33, 65, 17], [64, 64, 64], [300, 9, 33]]),
-        (Target::Tex2dArray, &[[1, 1, 1], [9, 5, 1], [3, 2, 70], [130, 257, 3]]),
-        (Target::Cube, &[[1, 1, 6], [8, 8, 6], [200, 200, 6]]),
+        (
+            Target::Tex2d,
+            &[
+                [1, 1, 1],
+                [2, 1, 1],
+                [7, 5, 1],
+                [256, 256, 1],
+                [3, 1000, 1],
+                [4099, 2, 1],
+                [641, 361, 1],
+            ],
+        ),
+        (
+            Target::Tex3d,
+            &[[1, 1, 1], [5, 3, 1], [2, 2, 70], [33, 65, 17], [64, 64, 64], [300, 9, 33]],
+        ),
+        (
+            Target::Tex2dArray,
+            &[
+                [1, 1, 1],
+                [9, 5, 1],
+                [3, 2, 70],
+                [21, 21, 6],
+                [100, 33, 2],
+                [17, 300, 4],
+                [130, 257, 3],
+            ],
+        ),
+        (Target::Cube, &[[1, 1, 6], [8, 8, 6], [33, 33, 6], [97, 97, 6], [200, 200, 6]]),
     ];
-    for (target, size) in sizes.iter().flat_map(|(target, sizes)| sizes.iter().map(move |size| (*target, *size))) {
+    for (target, size) in
+        sizes.iter().flat_map(|(target, sizes)| sizes.iter().map(move |size| (*target, *size)))
+    {
         let longest = size[0].max(size[1]).max(if target == Target::Tex3d { size[2] } else { 1 });
-        for (format, levels) in [Format::R8, Format::Rgba8, Format::Rgba32F].into_iter().flat_map(|it| [(it, 1), (it, longest.ilog2() + 1)]) {
-            anyhow::Context::context(create_and_carry(rig, Some(target), format, size.into(), levels), format!("{target} {format} {size:?}"))?;
+        for (format, levels) in
+            [Format::R8, Format::Rgba8, Format::Rgba32F].into_iter().flat_map(|it| {
+                [1, longest.ilog2() / 2 + 1, longest.ilog2().max(1), longest.ilog2() + 1]
+                    .map(|levels| (it, levels))
+            })
+        {
+            if matches!(
+                (target, rig.transport()),
+                (Target::Cube | Target::Tex2dArray, Transport::Shared)
+            ) && (2..=longest.ilog2()).contains(&levels)
+            {
+                let refused = rig.interop.create_texture_with(
+                    target,
+                    format,
+                    size,
+                    ImageOptions::new().levels(levels),
+                );
+                gl_cuda_tests::assert_error!(refused, TransportUnavailable, "one level, or all");
+                continue;
+            }
+            anyhow::Context::context(
+                create_and_carry(rig, Some(target), format, size.into(), levels),
+                format!("{target} {format} {size:?}"),
+            )?;
         }
     }
     Ok(())

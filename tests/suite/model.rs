@@ -6,7 +6,8 @@ use gl_cuda::{
 };
 use gl_cuda_tests::{Result, Rig, Setup, Test, bare, pattern};
 
-pub const TESTS: &[Test] = &[bare!(registry_follows_the_model), bare!(registry_follows_the_model_for_long).long()];
+pub const TESTS: &[Test] =
+    &[bare!(registry_follows_the_model), bare!(registry_follows_the_model_for_long).long()];
 
 fn registry_follows_the_model() -> Result<()> {
     (0..3).try_for_each(|seed| run(seed, 2000))
@@ -43,9 +44,14 @@ struct Model<'a> {
 fn run(seed: u64, steps: usize) -> Result<()> {
     // This profile lets the test reuse a name at will.
     Rig::run(Setup { profile: Profile::Compatibility, ..Setup::default() }, |rig| {
-        let (other, mut model) = (Headless::new()?, Model { rig, random: fastrand::Rng::with_seed(seed), entries: Vec::new() });
+        let (other, mut model) = (
+            Headless::new()?,
+            Model { rig, random: fastrand::Rng::with_seed(seed), entries: Vec::new() },
+        );
         rig.context.make_current()?;
-        (0..steps).try_for_each(|step| anyhow::Context::context(model.step(step, &other), format!("seed {seed}, step {step}")))
+        (0..steps).try_for_each(|step| {
+            anyhow::Context::context(model.step(step, &other), format!("seed {seed}, step {step}"))
+        })
     })
 }
 
@@ -78,7 +84,10 @@ impl Model<'_> {
         let name = entry.handle.name();
         if let Some(other) = elsewhere {
             other.make_current()?;
-            assert_eq!(self.rig.interop.map(&self.rig.stream, &mut entry.handle).err(), Some(Error::WrongGlContext));
+            assert_eq!(
+                self.rig.interop.map(&self.rig.stream, &mut entry.handle).err(),
+                Some(Error::WrongGlContext)
+            );
         }
         drop(entry.handle);
         self.rig.context.make_current()?;
@@ -89,14 +98,23 @@ impl Model<'_> {
     }
 
     fn map(&mut self, range: std::ops::Range<usize>, forgets: Option<usize>) -> Result<()> {
-        let (rig, broken) = (self.rig, range.clone().find(|&index| self.entries[index].fate != Fate::Alive));
-        (range.start..broken.map_or(range.end, |index| index + 1)).for_each(|index| self.touch(index));
+        let (rig, broken) =
+            (self.rig, range.clone().find(|&index| self.entries[index].fate != Fate::Alive));
+        (range.start..broken.map_or(range.end, |index| index + 1))
+            .for_each(|index| self.touch(index));
         let fate = broken.map(|index| self.entries[index].fate);
         let entries = &mut self.entries[range];
-        match (rig.interop.map(&rig.stream, entries.iter_mut().map(|it| &mut it.handle).collect::<Vec<_>>()), fate) {
-            (Err(Error::NoSuchObject { .. }), Some(Fate::Deleted)) | (Err(Error::Replaced { .. }), Some(Fate::Replaced)) => return Ok(()),
+        match (
+            rig.interop
+                .map(&rig.stream, entries.iter_mut().map(|it| &mut it.handle).collect::<Vec<_>>()),
+            fate,
+        ) {
+            (Err(Error::NoSuchObject { .. }), Some(Fate::Deleted))
+            | (Err(Error::Replaced { .. }), Some(Fate::Replaced)) => return Ok(()),
             (Ok(mut mapping), None) => {
-                mapping.get().try_for_each(|mut view| rig.kernels.add(&rig.stream, &mut view, 1))?;
+                mapping
+                    .get()
+                    .try_for_each(|mut view| rig.kernels.add(&rig.stream, &mut view, 1))?;
                 if forgets.is_some() { std::mem::forget(mapping) } else { mapping.unmap()? }
             }
             (outcome, fate) => anyhow::bail!("{outcome:?} with {fate:?}"),
@@ -113,9 +131,13 @@ impl Model<'_> {
         if count == 0 || count < 8 && self.random.u8(..5) == 0 {
             return self.add();
         }
-        let (index, words, action) = (self.random.usize(..count), self.words(), self.random.u8(..20));
+        let (index, words, action) =
+            (self.random.usize(..count), self.words(), self.random.u8(..20));
         let entry = &mut self.entries[index];
-        let (name, is_users) = (entry.handle.name(), entry.adopted && entry.held_by.is_none() && entry.fate != Fate::Deleted);
+        let (name, is_users) = (
+            entry.handle.name(),
+            entry.adopted && entry.held_by.is_none() && entry.fate != Fate::Deleted,
+        );
         match action {
             0 => self.remove(index, None)?,
             1 => self.remove(index, Some(other))?,
@@ -154,7 +176,12 @@ impl Model<'_> {
         assert_eq!(listed.len(), self.entries.len());
         for entry in &self.entries {
             let state = entry.held_by.map_or(ObjectState::Graphics, |_| ObjectState::Cuda);
-            assert!(listed.iter().any(|it| (it.id, it.state) == (ObjectId::Buffer(entry.handle.name()), state)), "step {step}");
+            assert!(
+                listed
+                    .iter()
+                    .any(|it| (it.id, it.state) == (ObjectId::Buffer(entry.handle.name()), state)),
+                "step {step}"
+            );
         }
         if let Some(entry) = self.entries.get(index).filter(|it| it.held_by.is_none()) {
             assert!(rig.read_buffer::<u32>(entry.handle.name()) == entry.words, "step {step}");

@@ -8,7 +8,7 @@ use gl_cuda::{
     headless::Profile,
     target::{Cube, Rectangle, Tex2d, Tex2dArray, Tex3d},
 };
-use gl_cuda_tests::{Result, Rig, Setup, Test, assert_error, gl_objects::Level, on, simulator, skip};
+use gl_cuda_tests::{Result, Rig, Setup, Test, assert_error, on, simulator, skip};
 
 pub const TESTS: &[Test] = &[
     on!(each, impossible_sizes_are_refused),
@@ -16,7 +16,7 @@ pub const TESTS: &[Test] = &[
     on!([Registered, Staged], objects_that_cuda_cannot_take_name_the_way_that_works),
     on!([Staged], bordered_texture_is_refused),
     on!([Registered], bindless_texture_is_named),
-    on!([Shared, Staged], out_of_memory_is_an_error),
+    on!(each, out_of_memory_is_an_error),
     on!(default, options_that_rule_out_a_transport_say_so),
     on!(each, handles_and_streams_of_others_are_refused),
 ];
@@ -33,13 +33,29 @@ fn impossible_sizes_are_refused(rig: &Rig) -> Result<()> {
     assert_error!(interop.create_texture(Tex3d, Depth32F, [4; 3]), InvalidSize, "3D depth");
     assert_error!(interop.create_pixel_buffer(Rgba32F, [u32::MAX; 2]), InvalidSize, "2 GiB");
     let levels = |count| ImageOptions::new().levels(count);
-    assert_error!(interop.create_texture_with(Tex2d, Rgba8, [4, 4], levels(4)), InvalidSize, "1 to 3 levels");
+    assert_error!(
+        interop.create_texture_with(Tex2d, Rgba8, [4, 4], levels(4)),
+        InvalidSize,
+        "1 to 3 levels"
+    );
     assert_error!(interop.create_texture_with(Tex2d, Rgba8, [4, 4], levels(0)), InvalidSize);
     assert_error!(interop.create_texture_with(Rectangle, Rgba8, [4, 4], levels(2)), InvalidSize);
-    assert_error!(interop.create_renderbuffer_with(Rgba8, [4, 4], levels(2)), InvalidSize, "only textures");
-    assert_error!(interop.create_texture_with(Tex3d, Rgba8, [4; 3], ImageOptions::new().gather()), InvalidSize, "gather");
+    assert_error!(
+        interop.create_renderbuffer_with(Rgba8, [4, 4], levels(2)),
+        InvalidSize,
+        "only textures"
+    );
+    assert_error!(
+        interop.create_texture_with(Tex3d, Rgba8, [4; 3], ImageOptions::new().gather()),
+        InvalidSize,
+        "gather"
+    );
     if simulator::is_loaded() {
-        assert_error!(interop.create_texture(Tex2dArray, Rgba8, [1, 1, 1500]), InvalidSize, "CUDA's limit");
+        assert_error!(
+            interop.create_texture(Tex2dArray, Rgba8, [1, 1, 1500]),
+            InvalidSize,
+            "CUDA's limit"
+        );
     }
     assert_works(rig, &mut filled(rig, 4, 0)?)
 }
@@ -51,7 +67,10 @@ fn odd_element_types_are_refused(rig: &Rig) -> Result<()> {
     unsafe impl bytemuck::Zeroable for Wide {}
     unsafe impl bytemuck::Pod for Wide {}
     assert_error!(rig.interop.create_buffer::<()>(4), UnsupportedElement, "no size");
-    assert_error!(rig.interop.adopt_buffer::<[u8; 0]>(rig.new_buffer(&[0u8; 4])), UnsupportedElement);
+    assert_error!(
+        rig.interop.adopt_buffer::<[u8; 0]>(rig.new_buffer(&[0u8; 4])),
+        UnsupportedElement
+    );
     assert_error!(rig.interop.create_buffer::<Wide>(4), UnsupportedElement, "aligned");
     Ok(())
 }
@@ -63,16 +82,44 @@ fn objects_that_cuda_cannot_take_name_the_way_that_works(rig: &Rig) -> Result<()
         rig.with_texture(target, name, store);
         rig.interop.adopt_texture::<Target, Format>(name)
     };
-    let flat = |format| adopt(TEXTURE_2D, &|gl| unsafe { gl.tex_storage_2d(TEXTURE_2D, 1, format, 8, 8) });
-    assert_error!(flat(DEPTH_COMPONENT24), Unsupported, "depth", "PixelBuffer::read_from", "Depth32F");
+    let flat =
+        |format| adopt(TEXTURE_2D, &|gl| unsafe { gl.tex_storage_2d(TEXTURE_2D, 1, format, 8, 8) });
+    assert_error!(
+        flat(DEPTH_COMPONENT24),
+        Unsupported,
+        "depth",
+        "PixelBuffer::read_from",
+        "Depth32F"
+    );
     assert_error!(flat(RGB16F), Unsupported, "RGB16F", "create a texture");
     assert_error!(flat(COMPRESSED_RED_RGTC1), Unsupported, "compressed");
     assert_error!(adopt(TEXTURE_2D, &|_| ()), NoStorage);
-    assert_error!(adopt(TEXTURE_1D, &|gl| unsafe { gl.tex_storage_1d(TEXTURE_1D, 1, RGBA8, 8) }), Unsupported, "1D");
+    assert_error!(
+        adopt(TEXTURE_1D, &|gl| unsafe { gl.tex_storage_1d(TEXTURE_1D, 1, RGBA8, 8) }),
+        Unsupported,
+        "1D"
+    );
     assert_error!(adopt(TEXTURE_CUBE_MAP_ARRAY, &|_| ()), Unsupported, "cube map arrays");
     assert_error!(adopt(TEXTURE_BUFFER, &|_| ()), Unsupported, "adopt the buffer");
-    assert_error!(adopt(TEXTURE_2D_MULTISAMPLE, &|_| ()), Unsupported, "multisampled", "PixelBuffer::read_from");
-    let one_face = |gl: &Context| unsafe { gl.tex_image_2d(TEXTURE_CUBE_MAP_POSITIVE_X, 0, RGBA8 as i32, 4, 4, 0, RGBA, UNSIGNED_BYTE, PixelUnpackData::Slice(None)) };
+    assert_error!(
+        adopt(TEXTURE_2D_MULTISAMPLE, &|_| ()),
+        Unsupported,
+        "multisampled",
+        "PixelBuffer::read_from"
+    );
+    let one_face = |gl: &Context| unsafe {
+        gl.tex_image_2d(
+            TEXTURE_CUBE_MAP_POSITIVE_X,
+            0,
+            RGBA8 as i32,
+            4,
+            4,
+            0,
+            RGBA,
+            UNSIGNED_BYTE,
+            PixelUnpackData::Slice(None),
+        )
+    };
     assert_error!(adopt(TEXTURE_CUBE_MAP, &one_face), Unsupported, "faces");
     let multisampled = rig.gl(|gl| unsafe {
         let renderbuffer = gl.create_renderbuffer().unwrap();
@@ -80,12 +127,22 @@ fn objects_that_cuda_cannot_take_name_the_way_that_works(rig: &Rig) -> Result<()
         gl.renderbuffer_storage_multisample(RENDERBUFFER, 4, RGBA8, 8, 8);
         renderbuffer.0
     });
-    assert_error!(rig.interop.adopt_renderbuffer::<Rgba8>(multisampled), Unsupported, "multisampled");
-    assert_error!(rig.interop.adopt_texture::<Tex2d, Rgba8>(7777.try_into()?), NoSuchObject, "texture 7777");
+    assert_error!(
+        rig.interop.adopt_renderbuffer::<Rgba8>(multisampled),
+        Unsupported,
+        "multisampled"
+    );
+    assert_error!(
+        rig.interop.adopt_texture::<Tex2d, Rgba8>(7777.try_into()?),
+        NoSuchObject,
+        "texture 7777"
+    );
     assert_error!(rig.interop.adopt_buffer::<u8>(rig.new_buffer::<u8>(&[])), NoStorage);
 
     let mut buffer = rig.interop.adopt_buffer(rig.new_buffer(&[0u32; 4]))?;
-    rig.with_buffer(buffer.name(), |gl| unsafe { gl.map_buffer_range(ARRAY_BUFFER, 0, 16, MAP_READ_BIT) });
+    rig.with_buffer(buffer.name(), |gl| unsafe {
+        gl.map_buffer_range(ARRAY_BUFFER, 0, 16, MAP_READ_BIT)
+    });
     assert_error!(rig.interop.map(&rig.stream, &mut buffer), Unsupported, "glUnmapBuffer");
     rig.with_buffer(buffer.name(), |gl| unsafe { gl.unmap_buffer(ARRAY_BUFFER) });
     assert_works(rig, &mut buffer)
@@ -95,7 +152,17 @@ fn bordered_texture_is_refused(rig: &Rig) -> Result<()> {
     let outcome = Rig::run(Setup { profile: Profile::Compatibility, ..rig.setup }, |rig| {
         let (target, name) = (glow::TEXTURE_2D, rig.new_texture(glow::TEXTURE_2D));
         let border = rig.with_texture(target, name, |gl| unsafe {
-            gl.tex_image_2d(target, 0, glow::RGBA8 as i32, 6, 6, 1, glow::RGBA, glow::UNSIGNED_BYTE, glow::PixelUnpackData::Slice(None));
+            gl.tex_image_2d(
+                target,
+                0,
+                glow::RGBA8 as i32,
+                6,
+                6,
+                1,
+                glow::RGBA,
+                glow::UNSIGNED_BYTE,
+                glow::PixelUnpackData::Slice(None),
+            );
             gl.get_tex_level_parameter_i32(target, 0, 0x1005)
         });
         if border == 0 {
@@ -108,22 +175,18 @@ fn bordered_texture_is_refused(rig: &Rig) -> Result<()> {
     outcome
 }
 
-/// NVIDIA's documents say that the driver refuses it. Where it does not, the texture must work.
 fn bindless_texture_is_named(rig: &Rig) -> Result<()> {
     if !rig.gl(|gl| gl.supported_extensions().contains("GL_ARB_bindless_texture")) {
         return skip("this GL has no bindless textures");
     }
-    let image: Level = rig.new_image(Some(Target::Tex2d), Format::Rgba8, [8, 8], 1);
-    let address = glutin::display::GlDisplay::get_proc_address(rig.context.display(), c"glGetTextureHandleARB");
+    let image = rig.new_fixed_texture(Target::Tex2d, Format::Rgba8, [8, 8], 1);
+    let address = glutin::display::GlDisplay::get_proc_address(
+        rig.context.display(),
+        c"glGetTextureHandleARB",
+    );
     let get_handle: unsafe extern "system" fn(u32) -> u64 = unsafe { std::mem::transmute(address) };
     assert_ne!(unsafe { get_handle(image.name.get()) }, 0);
-    match rig.interop.adopt_texture::<Tex2d, Format>(image.name) {
-        Ok(mut texture) => {
-            println!("this driver takes a bindless texture");
-            crate::matrix::carry(rig, &mut texture, image, 1)?
-        }
-        refused => assert_error!(refused, Unsupported, "bindless"),
-    }
+    assert_error!(rig.interop.adopt_texture::<Tex2d, Format>(image.name), Unsupported, "bindless");
     Ok(())
 }
 
@@ -136,19 +199,33 @@ fn out_of_memory_is_an_error(rig: &Rig) -> Result<()> {
 fn options_that_rule_out_a_transport_say_so(rig: &Rig) -> Result<()> {
     let mappable = BufferOptions::new().gl_mappable();
     assert_eq!(rig.interop.create_buffer::<u8>(4)?.transport(), Transport::Shared);
-    assert_eq!(rig.interop.create_buffer_with::<u8>(4, mappable.clone())?.transport(), Transport::Registered);
-    assert_error!(rig.interop.create_buffer_with::<u8>(4, mappable.transport(Transport::Shared)), TransportUnavailable, "cannot map");
+    assert_eq!(
+        rig.interop.create_buffer_with::<u8>(4, mappable.clone())?.transport(),
+        Transport::Registered
+    );
+    assert_error!(
+        rig.interop.create_buffer_with::<u8>(4, mappable.transport(Transport::Shared)),
+        TransportUnavailable,
+        "cannot map"
+    );
     assert_eq!(rig.interop.create_renderbuffer(Rgba8, [4, 4])?.transport(), Transport::Registered);
-    // No GL has a terabyte, though it may say so only when the memory is first used.
-    assert_error!(rig.interop.create_buffer_with::<u8>(1 << 40, BufferOptions::new().transport(Transport::Registered)), OutOfMemory);
     Ok(())
 }
 
 fn handles_and_streams_of_others_are_refused(rig: &Rig) -> Result<()> {
     let (mut buffer, other) = (filled(rig, 4, 0)?, Interop::from_glutin(rig.context.display())?);
     assert_error!(other.map(&rig.stream, &mut buffer), ForeignHandle);
-    assert_error!(other.create_ring::<_, _, ()>(gl_cuda::ring::ToGl, gl_cuda::ring::Delivery::Fifo, [&mut buffer]), ForeignHandle);
-    let foreign = unsafe { cudarc::driver::CudaContext::from_raw_context(0, 0, crate::contexts::raw_context()?.cast()) }?;
+    assert_error!(
+        other.create_ring::<_, _, ()>(
+            gl_cuda::ring::ToGl,
+            gl_cuda::ring::Delivery::Fifo,
+            [&mut buffer]
+        ),
+        ForeignHandle
+    );
+    let foreign = unsafe {
+        cudarc::driver::CudaContext::from_raw_context(0, 0, crate::contexts::raw_context()?.cast())
+    }?;
     let stream = foreign.new_stream()?;
     assert_error!(rig.interop.map(&stream, &mut buffer), ForeignStream);
     assert_error!(rig.interop.map(&rig.stream, &mut buffer)?.also_on(&stream), ForeignStream);

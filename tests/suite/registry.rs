@@ -8,7 +8,9 @@ use gl_cuda::{
     headless::{Headless, Profile},
     target::{Tex2d, Tex3d},
 };
-use gl_cuda_tests::{Result, Rig, Setup, Test, assert_error, gl_objects::Level, observe, on, pattern};
+use gl_cuda_tests::{
+    Result, Rig, Setup, Test, assert_error, gl_objects::Level, observe, on, pattern,
+};
 
 pub const TESTS: &[Test] = &[
     on!(each, wrong_target_format_or_element_is_named),
@@ -29,9 +31,24 @@ pub const TESTS: &[Test] = &[
 
 fn wrong_target_format_or_element_is_named(rig: &Rig) -> Result<()> {
     let name = rig.new_image(Some(Target::Tex2d), Format::Rgba8, [4, 4], 1).name;
-    assert_error!(rig.interop.adopt_texture::<Tex3d, Rgba8>(name), WrongTarget, "is a TEXTURE_2D", "TEXTURE_3D");
-    assert_error!(rig.interop.adopt_texture::<Tex2d, R8>(name), WrongFormat, "format RGBA8", "but R8");
-    assert_error!(rig.interop.adopt_buffer::<[f32; 3]>(rig.new_buffer(&[0u8; 16])), WrongElementSize, "16 bytes", "12 bytes");
+    assert_error!(
+        rig.interop.adopt_texture::<Tex3d, Rgba8>(name),
+        WrongTarget,
+        "is a TEXTURE_2D",
+        "TEXTURE_3D"
+    );
+    assert_error!(
+        rig.interop.adopt_texture::<Tex2d, R8>(name),
+        WrongFormat,
+        "format RGBA8",
+        "but R8"
+    );
+    assert_error!(
+        rig.interop.adopt_buffer::<[f32; 3]>(rig.new_buffer(&[0u8; 16])),
+        WrongElementSize,
+        "16 bytes",
+        "12 bytes"
+    );
     assert_eq!(rig.interop.adopt_texture::<Tex2d, Rgba8>(name)?.size(), [4, 4].into());
     Ok(())
 }
@@ -52,8 +69,12 @@ fn resized_buffer_maps_with_its_new_size(rig: &Rig) -> Result<()> {
 }
 
 fn respecified_image_maps_with_its_new_storage(rig: &Rig) -> Result<()> {
-    let [texture, renderbuffer] = [Some(Target::Tex2d), None].map(|target| rig.new_image(target, Format::Rgba8, [8, 8], 1));
-    let mut handles = (rig.interop.adopt_texture::<Tex2d, Format>(texture.name)?, rig.interop.adopt_renderbuffer::<Format>(renderbuffer.name)?);
+    let [texture, renderbuffer] =
+        [Some(Target::Tex2d), None].map(|target| rig.new_image(target, Format::Rgba8, [8, 8], 1));
+    let mut handles = (
+        rig.interop.adopt_texture::<Tex2d, Format>(texture.name)?,
+        rig.interop.adopt_renderbuffer::<Format>(renderbuffer.name)?,
+    );
     // Also the same size again, and there and back between two hand-overs, which GL cannot show us.
     for (detour, size, format) in [
         (None, [64, 32], Format::Rgba8),
@@ -61,7 +82,8 @@ fn respecified_image_maps_with_its_new_storage(rig: &Rig) -> Result<()> {
         (Some([500, 500]), [64, 32], Format::Rgba8),
         (None, [5, 3], Format::R32F),
     ] {
-        let [texture, renderbuffer] = [texture, renderbuffer].map(|old| Level { size: size.into(), format, ..old });
+        let [texture, renderbuffer] =
+            [texture, renderbuffer].map(|old| Level { size: size.into(), format, ..old });
         for image in [texture, renderbuffer] {
             for size in detour.into_iter().chain([size]) {
                 let image = Level { size: size.into(), ..image };
@@ -80,7 +102,8 @@ fn respecified_image_maps_with_its_new_storage(rig: &Rig) -> Result<()> {
 }
 
 fn deleted_object_is_an_error(rig: &Rig) -> Result<()> {
-    let (mut other, mut buffer) = (filled(rig, 4, 0)?, rig.interop.adopt_buffer::<u32>(rig.new_buffer(&[0u32; 4]))?);
+    let (mut other, mut buffer) =
+        (filled(rig, 4, 0)?, rig.interop.adopt_buffer::<u32>(rig.new_buffer(&[0u32; 4]))?);
     rig.delete(&[ObjectId::Buffer(buffer.name())]);
     assert_error!(rig.interop.map(&rig.stream, (&mut other, &mut buffer)), NoSuchObject, "deleted");
     assert_error!(buffer.refresh(), NoSuchObject);
@@ -88,7 +111,11 @@ fn deleted_object_is_an_error(rig: &Rig) -> Result<()> {
 }
 
 /// Only the compatibility profile lets a test choose the name.
-fn in_compatibility_profile(rig: &Rig, hidden: &'static [&'static str], test: impl FnOnce(&Rig) -> Result<()>) -> Result<()> {
+fn in_compatibility_profile(
+    rig: &Rig,
+    hidden: &'static [&'static str],
+    test: impl FnOnce(&Rig) -> Result<()>,
+) -> Result<()> {
     Rig::run(Setup { profile: Profile::Compatibility, hidden, ..rig.setup }, test)?;
     Ok(rig.context.make_current()?)
 }
@@ -107,7 +134,10 @@ fn reused_name_is_never_taken_for_a_resize(rig: &Rig) -> Result<()> {
             replace(rig, name, &vec![2; count]);
             rig.set_label(glow::BUFFER, name, "mesh");
             assert_error!(rig.interop.map(&rig.stream, &mut buffer), Replaced, "refresh()");
-            assert_eq!((rig.read_buffer::<u32>(name), rig.label(glow::BUFFER, name)), (vec![2; count], "mesh".into()));
+            assert_eq!(
+                (rig.read_buffer::<u32>(name), rig.label(glow::BUFFER, name)),
+                (vec![2; count], "mesh".into())
+            );
             buffer.refresh()?;
             assert_works(rig, &mut buffer)?;
         }
@@ -138,7 +168,9 @@ fn users_label_survives(rig: &Rig) -> Result<()> {
     buffer.refresh()?;
     assert_eq!(buffer.info().label, "later");
     assert_works(rig, &mut buffer)?;
-    let long = rig.interop.create_buffer_with::<u8>(1, BufferOptions::new().label("é".repeat(400) + "\0%s"))?;
+    let long = rig
+        .interop
+        .create_buffer_with::<u8>(1, BufferOptions::new().label("é".repeat(400) + "\0%s"))?;
     assert!(rig.label(glow::BUFFER, long.name()).starts_with("ééé"));
     Ok(())
 }
@@ -157,7 +189,8 @@ fn without_labels_a_change_is_an_error_until_refresh(rig: &Rig) -> Result<()> {
 
 fn second_adoption_is_refused(rig: &Rig) -> Result<()> {
     let (name, created) = (rig.new_buffer(&[0u32; 4]), filled(rig, 4, 0)?);
-    let (first, second_interop) = (rig.interop.adopt_buffer::<u32>(name)?, Interop::from_glutin(rig.context.display())?);
+    let (first, second_interop) =
+        (rig.interop.adopt_buffer::<u32>(name)?, Interop::from_glutin(rig.context.display())?);
     assert_error!(rig.interop.adopt_buffer::<u8>(name), AlreadyAdopted);
     assert_error!(second_interop.adopt_buffer::<u8>(name), AlreadyAdopted);
     assert_error!(rig.interop.adopt_buffer::<u32>(created.name()), AlreadyAdopted);
@@ -199,7 +232,11 @@ fn forgotten_mapping_ends_at_the_next_use(rig: &Rig) -> Result<()> {
         rig.kernels.add(&rig.stream, &mut mapping.get().1, 1)?;
         std::mem::forget(mapping);
         assert_eq!(b.info().state, ObjectState::Cuda);
-        if round == 1 { assert_works(rig, &mut a)? } else { a.resize(9)? }
+        if round == 1 {
+            assert_works(rig, &mut a)?
+        } else {
+            a.resize(9)?
+        }
         assert_eq!(rig.read_buffer::<u32>(b.name()), pattern::words(4, round));
     }
     std::mem::forget(rig.interop.map(&rig.stream, &mut a)?);
@@ -220,14 +257,33 @@ fn panic_while_mapped_hands_the_objects_back(rig: &Rig) -> Result<()> {
 
 fn listing_tells_each_objects_story(rig: &Rig) -> Result<()> {
     let buffer = rig.interop.create_buffer_with::<u32>(10, BufferOptions::new().label("points"))?;
-    let mut texture = rig.interop.adopt_texture::<Tex2d, Rgba8>(rig.new_image(Some(Target::Tex2d), Format::Rgba8, [4, 2], 2).name)?;
+    let mut texture = rig.interop.adopt_texture::<Tex2d, Rgba8>(
+        rig.new_image(Some(Target::Tex2d), Format::Rgba8, [4, 2], 2).name,
+    )?;
     rig.interop.map(&rig.stream, &mut texture)?.get().read(Region::ALL)?;
     let _mapping = rig.interop.map(&rig.stream, &mut texture)?;
     let [first, second] = &rig.interop.registry()[..] else { panic!("two objects") };
-    assert_eq!(first.to_string(), format!("buffer {} \"points\": 40 bytes, {}, Graphics, 0 hand-overs", buffer.name(), rig.transport()));
-    let adopted = if rig.transport() == Transport::Staged { Transport::Staged } else { Transport::Registered };
-    assert_eq!((second.target, second.format, second.size), (Some(Target::Tex2d), Some(Format::Rgba8), Some([4, 2].into())));
-    assert_eq!((second.bytes, second.transport, second.state, second.hand_overs), (40, adopted, ObjectState::Cuda, 2));
+    assert_eq!(
+        first.to_string(),
+        format!(
+            "buffer {} \"points\": 40 bytes, {}, Graphics, 0 hand-overs",
+            buffer.name(),
+            rig.transport()
+        )
+    );
+    let adopted = if rig.transport() == Transport::Staged {
+        Transport::Staged
+    } else {
+        Transport::Registered
+    };
+    assert_eq!(
+        (second.target, second.format, second.size),
+        (Some(Target::Tex2d), Some(Format::Rgba8), Some([4, 2].into()))
+    );
+    assert_eq!(
+        (second.bytes, second.transport, second.state, second.hand_overs),
+        (40, adopted, ObjectState::Cuda, 2)
+    );
     Ok(())
 }
 
@@ -245,6 +301,9 @@ fn pending_gl_error_is_left_by_a_hand_over_and_logged_by_create(rig: &Rig) -> Re
     assert_eq!(unsafe { [gl.get_error(), gl.get_error()] }, [glow::INVALID_ENUM, glow::NO_ERROR]);
     unsafe { gl.enable(0x1234) };
     assert_works(rig, &mut filled(rig, 4, 0)?)?;
-    assert_eq!(observe::take_warnings(), ["GL error 0x0500 was already pending, and has been cleared"]);
+    assert_eq!(
+        observe::take_warnings(),
+        ["GL error 0x0500 was already pending, and has been cleared"]
+    );
     Ok(())
 }

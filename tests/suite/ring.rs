@@ -6,7 +6,9 @@ use gl_cuda::{
     ring::{CudaEnd, Delivery, Direction, Ends, GlEnd, GlProduces, RoundTrip, ToCuda, ToGl},
     target::Tex2d,
 };
-use gl_cuda_tests::{Result, Rig, Test, assert_error, gl_objects::Level, observe, on, pattern, simulator};
+use gl_cuda_tests::{
+    Result, Rig, Test, assert_error, gl_objects::Level, observe, on, pattern, simulator,
+};
 use std::{
     sync::mpsc,
     thread,
@@ -38,17 +40,30 @@ pub fn buffers(rig: &Rig, depth: usize, words: usize) -> gl_cuda::Result<Vec<Buf
     (0..depth).map(|_| rig.interop.create_buffer(words)).collect()
 }
 
-fn ring<D: Direction>(rig: &Rig, direction: D, delivery: Delivery, depth: usize) -> gl_cuda::Result<Ends<D, Buffer<u32>, u32>> {
+fn ring<D: Direction>(
+    rig: &Rig,
+    direction: D,
+    delivery: Delivery,
+    depth: usize,
+) -> gl_cuda::Result<Ends<D, Buffer<u32>, u32>> {
     rig.interop.create_ring(direction, delivery, buffers(rig, depth, WORDS)?)
 }
 
-fn cuda_publishes(rig: &Rig, end: &mut CudaEnd<ToGl, Buffer<u32>, u32>, seed: u32) -> gl_cuda::Result<u64> {
+fn cuda_publishes(
+    rig: &Rig,
+    end: &mut CudaEnd<ToGl, Buffer<u32>, u32>,
+    seed: u32,
+) -> gl_cuda::Result<u64> {
     let mut slot = end.acquire(&rig.stream)?;
     rig.kernels.fill(&rig.stream, &mut slot.get(), seed)?;
     slot.publish(seed)
 }
 
-fn gl_publishes<D: GlProduces>(rig: &Rig, end: &mut GlEnd<D, Buffer<u32>, u32>, seed: u32) -> gl_cuda::Result<u64> {
+fn gl_publishes<D: GlProduces>(
+    rig: &Rig,
+    end: &mut GlEnd<D, Buffer<u32>, u32>,
+    seed: u32,
+) -> gl_cuda::Result<u64> {
     let slot = end.acquire()?;
     rig.write_buffer(slot.name(), &pattern::words(slot.len(), seed));
     slot.publish(seed)
@@ -56,7 +71,10 @@ fn gl_publishes<D: GlProduces>(rig: &Rig, end: &mut GlEnd<D, Buffer<u32>, u32>, 
 
 #[track_caller]
 fn assert_holds(rig: &Rig, frame: &gl_cuda::ring::GlFrame<Buffer<u32>, u32>, seed: u32) {
-    assert_eq!((*frame.value(), rig.read_buffer::<u32>(frame.name())), (seed, pattern::words(frame.len(), seed)));
+    assert_eq!(
+        (*frame.value(), rig.read_buffer::<u32>(frame.name())),
+        (seed, pattern::words(frame.len(), seed))
+    );
 }
 
 fn fifo_to_gl_delivers_every_frame_with_its_value(rig: &Rig) -> Result<()> {
@@ -93,7 +111,9 @@ fn round_trip_of_depth_n_is_n_minus_1_frames_late(rig: &Rig) -> Result<()> {
             }
         }
         assert_eq!(gl_end.in_flight(), depth - 1);
-        (11 - depth as u32..10).try_for_each(|frame| gl_end.receive().map(|it| assert_holds(rig, &it, 1000 + frame)))?;
+        (11 - depth as u32..10).try_for_each(|frame| {
+            gl_end.receive().map(|it| assert_holds(rig, &it, 1000 + frame))
+        })?;
     }
     Ok(())
 }
@@ -104,7 +124,10 @@ fn gl_keeps_its_frame_until_the_next(rig: &Rig) -> Result<()> {
     cuda_publishes(rig, &mut cuda_end, 1)?;
     gl_end.receive()?;
     let start = Instant::now();
-    assert!(gl_end.receive_timeout(Duration::from_millis(20))?.is_none() && start.elapsed() >= Duration::from_millis(20));
+    assert!(
+        gl_end.receive_timeout(Duration::from_millis(20))?.is_none()
+            && start.elapsed() >= Duration::from_millis(20)
+    );
     cuda_publishes(rig, &mut cuda_end, 2)?;
     assert!(cuda_end.acquire_timeout(&rig.stream, Duration::from_millis(1))?.is_none());
     assert_holds(rig, &gl_end.current().unwrap(), 1);
@@ -150,7 +173,8 @@ fn latest_gives_the_newest_and_counts_the_rest(rig: &Rig) -> Result<()> {
     for depth in 3..=5 {
         let (mut gl_end, mut cuda_end) = ring(rig, ToGl, Delivery::Latest, depth)?;
         for round in 1..=3 {
-            (round * 10 - 9..=round * 10).try_for_each(|seed| cuda_publishes(rig, &mut cuda_end, seed).map(drop))?;
+            (round * 10 - 9..=round * 10)
+                .try_for_each(|seed| cuda_publishes(rig, &mut cuda_end, seed).map(drop))?;
             rig.stream.synchronize()?;
             assert_holds(rig, &gl_end.try_receive()?.unwrap(), round * 10);
             assert!(gl_end.try_receive()?.is_none());
@@ -158,8 +182,12 @@ fn latest_gives_the_newest_and_counts_the_rest(rig: &Rig) -> Result<()> {
         }
         let (mut gl_end, mut cuda_end) = ring(rig, ToCuda, Delivery::Latest, depth)?;
         for round in 1..=3 {
-            (round * 10 - 9..=round * 10).try_for_each(|seed| gl_publishes(rig, &mut gl_end, seed).map(drop))?;
-            assert_eq!(cuda_end.receive(&rig.stream)?.get().read()?, pattern::words(WORDS, round * 10));
+            (round * 10 - 9..=round * 10)
+                .try_for_each(|seed| gl_publishes(rig, &mut gl_end, seed).map(drop))?;
+            assert_eq!(
+                cuda_end.receive(&rig.stream)?.get().read()?,
+                pattern::words(WORDS, round * 10)
+            );
             assert_eq!(cuda_end.dropped(), u64::from(round) * 9);
         }
     }
@@ -175,7 +203,10 @@ fn latest_never_waits_for_a_slow_kernel(rig: &Rig) -> Result<()> {
     cuda_publishes(rig, &mut cuda_end, 2)?;
     cuda_publishes(rig, &mut cuda_end, 3)?;
     assert!(cuda_end.try_acquire(&rig.stream)?.is_none(), "it is two frames ahead of the GPU");
-    assert!(gl_end.try_receive()?.is_none() && gl_end.try_receive()?.is_none(), "no new frame has finished");
+    assert!(
+        gl_end.try_receive()?.is_none() && gl_end.try_receive()?.is_none(),
+        "no new frame has finished"
+    );
     assert_holds(rig, &gl_end.current().unwrap(), 1);
     assert!(gl_end.receive()?.sequence() >= 1);
     Ok(())
@@ -240,7 +271,8 @@ fn dropped_end_gives_its_frames_and_then_an_error(rig: &Rig) -> Result<()> {
 
 fn blocked_end_wakes_when_the_other_drops(rig: &Rig) -> Result<()> {
     let pause = || thread::sleep(Duration::from_millis(30));
-    let ((gl_end, mut cuda_end), stream) = (ring(rig, ToCuda, Delivery::Fifo, 2)?, rig.stream.clone());
+    let ((gl_end, mut cuda_end), stream) =
+        (ring(rig, ToCuda, Delivery::Fifo, 2)?, rig.stream.clone());
     let worker = thread::spawn(move || cuda_end.receive(&stream).map(drop));
     pause();
     drop(gl_end);
@@ -254,18 +286,22 @@ fn blocked_end_wakes_when_the_other_drops(rig: &Rig) -> Result<()> {
 }
 
 fn cuda_end_can_move_to_a_thread_after_use(rig: &Rig) -> Result<()> {
-    let ((mut gl_end, mut cuda_end), stream) = (ring(rig, ToCuda, Delivery::Fifo, 2)?, rig.stream.clone());
+    let ((mut gl_end, mut cuda_end), stream) =
+        (ring(rig, ToCuda, Delivery::Fifo, 2)?, rig.stream.clone());
     gl_publishes(rig, &mut gl_end, 1)?;
     cuda_end.receive(&stream)?.release()?;
     gl_publishes(rig, &mut gl_end, 2)?;
-    let worker = thread::spawn(move || (0..3).map(|_| cuda_end.receive(&stream)?.get().read()).collect::<gl_cuda::Result<Vec<_>>>());
+    let worker = thread::spawn(move || {
+        (0..3).map(|_| cuda_end.receive(&stream)?.get().read()).collect::<gl_cuda::Result<Vec<_>>>()
+    });
     (3..5).try_for_each(|seed| gl_publishes(rig, &mut gl_end, seed).map(drop))?;
     assert_eq!(worker.join().unwrap()?, [2, 3, 4].map(|seed| pattern::words(WORDS, seed)));
     Ok(())
 }
 
 fn drain_waits_for_the_consumer_and_the_waker_is_called(rig: &Rig) -> Result<()> {
-    let ((mut gl_end, mut cuda_end), stream, (wake, woken)) = (ring(rig, ToGl, Delivery::Fifo, 4)?, rig.stream.clone(), mpsc::channel());
+    let ((mut gl_end, mut cuda_end), stream, (wake, woken)) =
+        (ring(rig, ToGl, Delivery::Fifo, 4)?, rig.stream.clone(), mpsc::channel());
     cuda_end.set_waker(move || _ = wake.send(()));
     let worker = thread::spawn(move || {
         (0..3).try_for_each(|seed| cuda_end.acquire(&stream)?.publish(seed).map(drop))?;
@@ -283,26 +319,48 @@ fn drain_waits_for_the_consumer_and_the_waker_is_called(rig: &Rig) -> Result<()>
 
 fn slot_mixes_kinds_and_transports_on_a_worker(rig: &Rig) -> Result<()> {
     let slot = |_| {
-        let input = rig.interop.adopt_texture::<Tex2d, R32Ui>(rig.new_image(Some(gl_cuda::Target::Tex2d), R32Ui.into(), [10, 10], 1).name)?;
-        let output = |&transport| rig.interop.create_buffer_with::<u32>(WORDS, BufferOptions::new().transport(transport));
-        Ok((ReadOnly(input), WriteDiscard(Transport::ALL.iter().map(output).collect::<gl_cuda::Result<Vec<_>>>()?)))
+        let input = rig.interop.adopt_texture::<Tex2d, R32Ui>(
+            rig.new_image(Some(gl_cuda::Target::Tex2d), R32Ui.into(), [10, 10], 1).name,
+        )?;
+        let output = |&transport| {
+            rig.interop.create_buffer_with::<u32>(WORDS, BufferOptions::new().transport(transport))
+        };
+        Ok((
+            ReadOnly(input),
+            WriteDiscard(Transport::ALL.iter().map(output).collect::<gl_cuda::Result<Vec<_>>>()?),
+        ))
     };
-    let (mut gl_end, mut cuda_end) = rig.interop.create_ring(RoundTrip, Delivery::Fifo, (0..2).map(slot).collect::<Result<Vec<_>>>()?)?;
+    let (mut gl_end, mut cuda_end) = rig.interop.create_ring(
+        RoundTrip,
+        Delivery::Fifo,
+        (0..2).map(slot).collect::<Result<Vec<_>>>()?,
+    )?;
     let worker = thread::spawn(move || -> gl_cuda::Result<()> {
         let stream = cuda_end.cuda().per_thread_stream();
         loop {
             let mut frame = cuda_end.receive(&stream)?;
             let (input, mut outputs) = frame.get();
-            outputs.try_for_each(|mut output| input.copy_to(Region::ALL, &mut output, Layout::PACKED))?;
+            outputs.try_for_each(|mut output| {
+                input.copy_to(Region::ALL, &mut output, Layout::PACKED)
+            })?;
         }
     });
     for seed in 0..8 {
         let slot = gl_end.acquire()?;
-        rig.write_image(Level::flat(slot.0.name(), R32Ui.into(), [10, 10]), bytemuck::cast_slice(&pattern::words(WORDS, seed)));
+        rig.write_image(
+            Level::flat(slot.0.name(), R32Ui.into(), [10, 10]),
+            bytemuck::cast_slice(&pattern::words(WORDS, seed)),
+        );
         slot.publish(seed)?;
         if gl_end.in_flight() == 2 {
             let frame = gl_end.receive()?;
-            frame.1.iter().for_each(|it| assert_eq!(rig.read_buffer::<u32>(it.name()), pattern::words(WORDS, seed - 1), "{it:?}"));
+            frame.1.iter().for_each(|it| {
+                assert_eq!(
+                    rig.read_buffer::<u32>(it.name()),
+                    pattern::words(WORDS, seed - 1),
+                    "{it:?}"
+                )
+            });
         }
     }
     drop(gl_end);
@@ -325,7 +383,8 @@ fn one_thread_pays_one_map_for_each_frame(rig: &Rig) -> Result<()> {
 }
 
 fn steady_state_frame_allocates_nothing(rig: &Rig) -> Result<()> {
-    let (mut round_trip, mut latest) = (ring(rig, RoundTrip, Delivery::Fifo, 3)?, ring(rig, ToGl, Delivery::Latest, 3)?);
+    let (mut round_trip, mut latest) =
+        (ring(rig, RoundTrip, Delivery::Fifo, 3)?, ring(rig, ToGl, Delivery::Latest, 3)?);
     let mut frame = |seed| -> Result<()> {
         round_trip.0.acquire()?.publish(seed)?;
         assert_eq!(round_trip.1.receive(&rig.stream)?.get().len(), WORDS);

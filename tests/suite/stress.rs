@@ -9,7 +9,10 @@ use gl_cuda::{
     ring::{CudaEnd, Delivery, GlEnd, GlProduces, GlReceives, RoundTrip, ToCuda, ToGl},
 };
 use gl_cuda_tests::{Result, Rig, Test, gl_objects::compute_program, on};
-use std::{thread, time::Duration};
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
 pub const TESTS: &[Test] = &[
     on!(each, no_frame_is_torn_stale_lost_or_reordered),
@@ -30,8 +33,16 @@ fn no_frame_of_100_000_is_torn_stale_lost_or_reordered(rig: &Rig) -> Result<()> 
 
 fn every_mode(rig: &Rig, frames: u32) -> Result<()> {
     for delivery in [Delivery::Fifo, Delivery::Latest] {
-        let shown = [to_gl(rig, delivery, frames)?, to_cuda(rig, delivery, frames)?, round_trip(rig, delivery, frames)?];
-        assert!(shown.iter().all(|&count| count == frames || delivery == Delivery::Latest && count > 1), "{shown:?}");
+        for (direction, run) in
+            [("ToGl", to_gl as fn(_, _, _) -> _), ("ToCuda", to_cuda), ("RoundTrip", round_trip)]
+        {
+            let (start, shown) = (Instant::now(), run(rig, delivery, frames)?);
+            println!(
+                "{delivery:?} {direction}: {shown} of {frames} frames in {:?}",
+                start.elapsed()
+            );
+            assert!(shown == frames || delivery == Delivery::Latest && shown > 1);
+        }
     }
     Ok(())
 }
@@ -58,14 +69,22 @@ impl Tally {
     }
 
     fn got(&mut self, sequence: u64, value: u32) {
-        assert!(sequence == self.next || self.delivery == Delivery::Latest && sequence > self.next, "{sequence} after {}", self.next);
+        assert!(
+            sequence == self.next || self.delivery == Delivery::Latest && sequence > self.next,
+            "{sequence} after {}",
+            self.next
+        );
         assert_eq!(u64::from(value), sequence);
         (self.next, self.count) = (sequence + 1, self.count + 1);
         self.dawdle();
     }
 
     /// Sometimes new slots, of another number and size.
-    fn maybe_resize<D: gl_cuda::ring::Direction>(&mut self, rig: &Rig, end: &mut GlEnd<D, Buffer<u32>, u32>) -> Result<()> {
+    fn maybe_resize<D: gl_cuda::ring::Direction>(
+        &mut self,
+        rig: &Rig,
+        end: &mut GlEnd<D, Buffer<u32>, u32>,
+    ) -> Result<()> {
         if self.random.u32(..700) == 0 {
             end.resize(buffers(rig, self.random.usize(3..6), 64 * self.random.usize(8..32))?)?;
         }
@@ -92,7 +111,8 @@ impl Shader<'_> {
                 else if (words[i] != job.x + i) atomicAdd(wrong, 1u);
             }";
         let wrong = rig.new_buffer(&[0u32]);
-        let result = rig.gl(|gl| work(&Shader { gl, program: compute_program(gl, source), wrong }))?;
+        let result =
+            rig.gl(|gl| work(&Shader { gl, program: compute_program(gl, source), wrong }))?;
         assert_eq!(rig.read_buffer::<u32>(wrong), [0], "words that GL found wrong");
         Ok(result)
     }
@@ -109,14 +129,24 @@ impl Shader<'_> {
         }
     }
 
-    fn publish<D: GlProduces>(&self, end: &mut GlEnd<D, Buffer<u32>, u32>, seed: u32) -> Result<()> {
+    fn publish<D: GlProduces>(
+        &self,
+        end: &mut GlEnd<D, Buffer<u32>, u32>,
+        seed: u32,
+    ) -> Result<()> {
         let slot = end.acquire()?;
         self.run(&slot, seed, true);
         Ok(slot.publish(seed).map(drop)?)
     }
 
     /// Returns whether there was a frame.
-    fn show<D: GlReceives>(&self, end: &mut GlEnd<D, Buffer<u32>, u32>, wait: Duration, mark: u32, tally: &mut Tally) -> gl_cuda::Result<bool> {
+    fn show<D: GlReceives>(
+        &self,
+        end: &mut GlEnd<D, Buffer<u32>, u32>,
+        wait: Duration,
+        mark: u32,
+        tally: &mut Tally,
+    ) -> gl_cuda::Result<bool> {
         let Some(frame) = end.receive_timeout(wait)? else { return Ok(false) };
         self.run(&frame, frame.value() + mark, false);
         tally.got(frame.sequence(), *frame.value());
@@ -125,10 +155,14 @@ impl Shader<'_> {
 }
 
 pub fn to_gl(rig: &Rig, delivery: Delivery, frames: u32) -> Result<u32> {
-    let (mut gl_end, mut cuda_end) = rig.interop.create_ring(ToGl, delivery, buffers(rig, 3, WORDS)?)?;
+    let (mut gl_end, mut cuda_end) =
+        rig.interop.create_ring(ToGl, delivery, buffers(rig, 3, WORDS)?)?;
     let kernels = rig.kernels.clone();
     let worker = thread::spawn(move || -> Result<()> {
-        let (streams, mut tally) = ([cuda_end.cuda().new_stream()?, cuda_end.cuda().new_stream()?], Tally::new(delivery, 1));
+        let (streams, mut tally) = (
+            [cuda_end.cuda().new_stream()?, cuda_end.cuda().new_stream()?],
+            Tally::new(delivery, 1),
+        );
         for seed in 0..frames {
             let stream = &streams[seed as usize / 50 % 2];
             let mut slot = cuda_end.acquire(stream)?;
@@ -142,20 +176,34 @@ pub fn to_gl(rig: &Rig, delivery: Delivery, frames: u32) -> Result<u32> {
         Ok(())
     });
     let mut tally = Tally::new(delivery, 2);
-    Shader::with(rig, |shader| loop {
-        match shader.show(&mut gl_end, Duration::from_millis(tally.random.u64(..2)), 0, &mut tally) {
-            Err(Error::Disconnected) => return Ok(()),
-            Ok(true) => tally.maybe_resize(rig, &mut gl_end)?,
-            other => drop(other?),
+    Shader::with(rig, |shader| {
+        loop {
+            match shader.show(
+                &mut gl_end,
+                Duration::from_millis(tally.random.u64(..2)),
+                0,
+                &mut tally,
+            ) {
+                Err(Error::Disconnected) => return Ok(()),
+                Ok(true) => tally.maybe_resize(rig, &mut gl_end)?,
+                other => drop(other?),
+            }
         }
     })?;
     worker.join().unwrap()?;
-    assert_eq!((tally.next, u64::from(tally.count) + gl_end.dropped()), (frames.into(), frames.into()));
+    assert_eq!(
+        (tally.next, u64::from(tally.count) + gl_end.dropped()),
+        (frames.into(), frames.into())
+    );
     Ok(tally.count)
 }
 
 /// Checks each frame, and adds the mark.
-fn consume<D: GlProduces + Send>(rig: &Rig, mut end: CudaEnd<D, Buffer<u32>, u32>, delivery: Delivery) -> thread::JoinHandle<Result<Tally>> {
+fn consume<D: GlProduces + Send>(
+    rig: &Rig,
+    mut end: CudaEnd<D, Buffer<u32>, u32>,
+    delivery: Delivery,
+) -> thread::JoinHandle<Result<Tally>> {
     let kernels = rig.kernels.clone();
     thread::spawn(move || {
         let (stream, mut tally) = (end.cuda().new_stream()?, Tally::new(delivery, 3));
@@ -180,12 +228,15 @@ fn consume<D: GlProduces + Send>(rig: &Rig, mut end: CudaEnd<D, Buffer<u32>, u32
 }
 
 fn to_cuda(rig: &Rig, delivery: Delivery, frames: u32) -> Result<u32> {
-    let (mut gl_end, cuda_end) = rig.interop.create_ring(ToCuda, delivery, buffers(rig, 3, WORDS)?)?;
+    let (mut gl_end, cuda_end) =
+        rig.interop.create_ring(ToCuda, delivery, buffers(rig, 3, WORDS)?)?;
     let (worker, mut own) = (consume(rig, cuda_end, delivery), Tally::new(delivery, 4));
-    Shader::with(rig, |shader| (0..frames).try_for_each(|seed| {
-        own.dawdle();
-        shader.publish(&mut gl_end, seed).and_then(|()| own.maybe_resize(rig, &mut gl_end))
-    }))?;
+    Shader::with(rig, |shader| {
+        (0..frames).try_for_each(|seed| {
+            own.dawdle();
+            shader.publish(&mut gl_end, seed).and_then(|()| own.maybe_resize(rig, &mut gl_end))
+        })
+    })?;
     gl_end.drain()?;
     let dropped = gl_end.dropped();
     drop(gl_end);
@@ -195,7 +246,8 @@ fn to_cuda(rig: &Rig, delivery: Delivery, frames: u32) -> Result<u32> {
 }
 
 fn round_trip(rig: &Rig, delivery: Delivery, frames: u32) -> Result<u32> {
-    let (mut gl_end, cuda_end) = rig.interop.create_ring(RoundTrip, delivery, buffers(rig, 3, WORDS)?)?;
+    let (mut gl_end, cuda_end) =
+        rig.interop.create_ring(RoundTrip, delivery, buffers(rig, 3, WORDS)?)?;
     let (worker, mut tally) = (consume(rig, cuda_end, delivery), Tally::new(delivery, 5));
     Shader::with(rig, |shader| {
         for seed in 0..frames {
@@ -213,7 +265,10 @@ fn round_trip(rig: &Rig, delivery: Delivery, frames: u32) -> Result<u32> {
         }
         Ok(())
     })?;
-    assert_eq!((tally.next, u64::from(tally.count) + gl_end.dropped()), (frames.into(), frames.into()));
+    assert_eq!(
+        (tally.next, u64::from(tally.count) + gl_end.dropped()),
+        (frames.into(), frames.into())
+    );
     drop(gl_end);
     worker.join().unwrap()?;
     Ok(tally.count)

@@ -36,12 +36,15 @@ impl Layout {
 
     pub fn size(&self, level: usize) -> [usize; 3] {
         let sys::CUDA_ARRAY3D_DESCRIPTOR { Width, Height, Depth, .. } = self.descriptor;
-        [Width >> level, Height >> level, if self.is_layered() { Depth } else { Depth >> level }].map(|side| side.max(1))
+        [Width >> level, Height >> level, if self.is_layered() { Depth } else { Depth >> level }]
+            .map(|side| side.max(1))
     }
 
     /// Where a level starts. One past the last gives the whole size.
     pub fn offset(&self, level: usize) -> usize {
-        (0..level).map(|level| self.size(level).iter().product::<usize>() * self.texel_bytes()).sum()
+        (0..level)
+            .map(|level| self.size(level).iter().product::<usize>() * self.texel_bytes())
+            .sum()
     }
 
     pub fn bytes(&self) -> usize {
@@ -58,7 +61,12 @@ pub struct Pyramid {
 impl Pyramid {
     pub fn level(&self, level: usize) -> Level {
         let [width, height, depth] = self.layout.size(level).map(|side| side as i32);
-        Level { texels: self.memory.start.wrapping_add(self.offset + self.layout.offset(level)), width, height, depth }
+        Level {
+            texels: self.memory.start.wrapping_add(self.offset + self.layout.offset(level)),
+            width,
+            height,
+            depth,
+        }
     }
 }
 
@@ -96,7 +104,8 @@ struct End {
 
 impl Sim {
     pub fn level_handle(&mut self, pyramid: Handle, level: usize) -> Outcome<Handle> {
-        ensure(level < self.pyramids.get(pyramid)?.layout.levels, INVALID).map(|()| pyramid + 1 + level)
+        ensure(level < self.pyramids.get(pyramid)?.layout.levels, INVALID)
+            .map(|()| pyramid + 1 + level)
     }
 
     fn level_of(&mut self, array: Handle) -> Outcome<(&Pyramid, usize)> {
@@ -105,12 +114,19 @@ impl Sim {
     }
 
     /// The first byte of the box, and the steps to the next row and the next layer.
-    fn locate(&mut self, end: End, size: [usize; 3], pageable: bool) -> Outcome<(*mut u8, usize, usize)> {
-        let (mut start, mut pitch, mut rows, [x, y, z]) = (end.address, end.pitch, end.rows, end.origin);
+    fn locate(
+        &mut self,
+        end: End,
+        size: [usize; 3],
+        pageable: bool,
+    ) -> Outcome<(*mut u8, usize, usize)> {
+        let (mut start, mut pitch, mut rows, [x, y, z]) =
+            (end.address, end.pitch, end.rows, end.origin);
         if end.kind == CU_MEMORYTYPE_ARRAY {
             let (pyramid, level) = self.level_of(end.array)?;
             let [width, height, depth] = pyramid.layout.size(level);
-            (start, pitch, rows) = (pyramid.level(level).texels as u64, width * pyramid.layout.texel_bytes(), height);
+            (start, pitch, rows) =
+                (pyramid.level(level).texels as u64, width * pyramid.layout.texel_bytes(), height);
             ensure(z + size[2] <= depth, INVALID)?;
         }
         ensure(x + size[0] <= pitch && y + size[1] <= rows, INVALID)?;
@@ -123,7 +139,11 @@ impl Sim {
 
     /// # Safety
     /// The descriptions are valid.
-    unsafe fn add_image(&mut self, resource: &sys::CUDA_RESOURCE_DESC, how: &sys::CUDA_TEXTURE_DESC) -> Outcome<u64> {
+    unsafe fn add_image(
+        &mut self,
+        resource: &sys::CUDA_RESOURCE_DESC,
+        how: &sys::CUDA_TEXTURE_DESC,
+    ) -> Outcome<u64> {
         // SAFETY: the caller's promise; both kinds of array are one handle.
         let handle = unsafe { resource.res.array.hArray } as Handle;
         let owner = handle - handle % SPACING;
@@ -132,7 +152,8 @@ impl Sim {
         let count = if handle == owner { layout.levels } else { 1 };
         let image = Box::new(Image {
             levels: std::array::from_fn(|index| pyramid.level(first + index.min(count - 1))),
-            counts: [count, layout.descriptor.NumChannels as usize, layout.channel_bytes()].map(|it| it as i32),
+            counts: [count, layout.descriptor.NumChannels as usize, layout.channel_bytes()]
+                .map(|it| it as i32),
             format: layout.descriptor.Format as u32,
             address: how.addressMode.map(|mode| mode as u32),
             linear: how.filterMode as u32,

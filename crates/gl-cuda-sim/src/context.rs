@@ -26,7 +26,11 @@ impl Sim {
     }
 
     fn primary(&self, device: i32) -> Option<Handle> {
-        self.contexts.0.iter().find(|(_, it)| it.device == device && it.retained > 0).map(|it| *it.0)
+        self.contexts
+            .0
+            .iter()
+            .find(|(_, it)| it.device == device && it.retained > 0)
+            .map(|it| *it.0)
     }
 
     /// A new context, made current.
@@ -70,6 +74,9 @@ driver! { sim;
         ensure(text.len() <= capacity as usize, CUresult::ERROR_INVALID_VALUE)?;
         name.copy_from(text.as_ptr(), text.len());
         Ok(())
+    }
+    Nothing fn cuDeviceTotalMem_v2(bytes: *mut usize, device: i32) {
+        sim.check_device(device).map(|()| *bytes = crate::memory::CAPACITY)
     }
     Nothing fn cuDeviceGetUuid(out: *mut [u8; 16], device: i32) {
         sim.check_device(device).map(|()| *out = uuid(device))

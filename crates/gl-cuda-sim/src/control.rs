@@ -17,7 +17,9 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let variable = |name, default| std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default);
+        let variable = |name, default| {
+            std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
+        };
         Self {
             devices: variable("GL_CUDA_SIM_DEVICES", 1),
             gl_device: variable("GL_CUDA_SIM_GL_DEVICE", 0),

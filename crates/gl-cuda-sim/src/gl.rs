@@ -15,8 +15,22 @@ use std::{
 const WINDOW_SYSTEMS: &[[&str; 3]] = if cfg!(windows) {
     &[["opengl32.dll", "wglGetCurrentContext", "wglGetProcAddress"]]
 } else {
-    &[["libEGL.so.1", "eglGetCurrentContext", "eglGetProcAddress"], ["libGL.so.1", "glXGetCurrentContext", "glXGetProcAddress"]]
+    &[
+        ["libEGL.so.1", "eglGetCurrentContext", "eglGetProcAddress"],
+        ["libGL.so.1", "glXGetCurrentContext", "glXGetProcAddress"],
+    ]
 };
+
+const RED_SCALE: u32 = 0x0D14;
+
+/// The targets that CUDA takes, each with the query for its binding.
+pub const TARGETS: [(u32, u32); 5] = [
+    (glow::TEXTURE_2D, glow::TEXTURE_BINDING_2D),
+    (glow::TEXTURE_RECTANGLE, glow::TEXTURE_BINDING_RECTANGLE),
+    (glow::TEXTURE_CUBE_MAP, glow::TEXTURE_BINDING_CUBE_MAP),
+    (glow::TEXTURE_3D, glow::TEXTURE_BINDING_3D),
+    (glow::TEXTURE_2D_ARRAY, glow::TEXTURE_BINDING_2D_ARRAY),
+];
 
 struct WindowSystem {
     current: unsafe extern "system" fn() -> usize,
@@ -28,7 +42,11 @@ static LOADED: LazyLock<Vec<WindowSystem>> = LazyLock::new(|| {
     // SAFETY: these are the system's GL libraries, and the types are their functions'.
     let load = |&[file, current, address]: &[&str; 3]| unsafe {
         let library = Library::new(file).ok()?;
-        Some(WindowSystem { current: *library.get(current).ok()?, address: *library.get(address).ok()?, library })
+        Some(WindowSystem {
+            current: *library.get(current).ok()?,
+            address: *library.get(address).ok()?,
+            library,
+        })
     };
     WINDOW_SYSTEMS.iter().filter_map(load).collect()
 });
@@ -70,7 +88,10 @@ functions! {
     GetStringi(u32, u32) -> *const c_char;
     GetIntegerv(u32, *mut i32);
     PixelStorei(u32, i32);
+    PixelTransferf(u32, f32);
+    GetError() -> u32;
     BindBuffer(u32, u32);
+    BindTexture(u32, u32);
     IsBuffer(u32) -> u8;
     IsTexture(u32) -> u8;
     IsRenderbuffer(u32) -> u8;
@@ -170,21 +191,37 @@ impl Gl {
             _ if !self.exists(object) => None,
             Object::Buffer(name) => {
                 // SAFETY: see the module.
-                let size = ask(|out| unsafe { (self.GetNamedBufferParameteri64v)(name, glow::BUFFER_SIZE, out) });
+                let size = ask(|out| unsafe {
+                    (self.GetNamedBufferParameteri64v)(name, glow::BUFFER_SIZE, out)
+                });
                 (size > 0).then_some(Info::Buffer(size as usize))
             }
             Object::Texture(name) => self.describe_texture(name).map(Info::Image),
-            Object::Renderbuffer(name) => self.with_twin(name, |twin, _| self.describe_texture(twin))?.map(Info::Image),
+            Object::Renderbuffer(name) => {
+                self.with_twin(name, |twin, _| self.describe_texture(twin))?.map(Info::Image)
+            }
         }
     }
 
     /// Lends a texture like a renderbuffer, and a function that copies to it or back.
-    fn with_twin<T>(&self, renderbuffer: u32, work: impl FnOnce(u32, &dyn Fn(bool)) -> T) -> Option<T> {
-        use glow::{RENDERBUFFER_HEIGHT, RENDERBUFFER_INTERNAL_FORMAT, RENDERBUFFER_SAMPLES, RENDERBUFFER_WIDTH};
+    fn with_twin<T>(
+        &self,
+        renderbuffer: u32,
+        work: impl FnOnce(u32, &dyn Fn(bool)) -> T,
+    ) -> Option<T> {
+        use glow::{
+            RENDERBUFFER_HEIGHT, RENDERBUFFER_INTERNAL_FORMAT, RENDERBUFFER_SAMPLES,
+            RENDERBUFFER_WIDTH,
+        };
         // SAFETY: see the module.
         unsafe {
-            let [width, height, format, samples] = [RENDERBUFFER_WIDTH, RENDERBUFFER_HEIGHT, RENDERBUFFER_INTERNAL_FORMAT, RENDERBUFFER_SAMPLES]
-                .map(|name| ask(|out| (self.GetNamedRenderbufferParameteriv)(renderbuffer, name, out)));
+            let [width, height, format, samples] = [
+                RENDERBUFFER_WIDTH,
+                RENDERBUFFER_HEIGHT,
+                RENDERBUFFER_INTERNAL_FORMAT,
+                RENDERBUFFER_SAMPLES,
+            ]
+            .map(|name| ask(|out| (self.GetNamedRenderbufferParameteriv)(renderbuffer, name, out)));
             if width == 0 || samples != 0 {
                 return None;
             }
@@ -196,19 +233,42 @@ impl Gl {
             let result = work(twin, &|to_twin| {
                 let ends = [(renderbuffer, glow::RENDERBUFFER), (twin, glow::TEXTURE_2D)];
                 let (from, to) = (ends[usize::from(!to_twin)], ends[usize::from(to_twin)]);
-                (self.CopyImageSubData)(from.0, from.1, 0, 0, 0, 0, to.0, to.1, 0, 0, 0, 0, width, height, 1);
+                (self.CopyImageSubData)(
+                    from.0, from.1, 0, 0, 0, 0, to.0, to.1, 0, 0, 0, 0, width, height, 1,
+                );
             });
             (self.DeleteTextures)(1, &twin);
             Some(result)
         }
     }
 
+    /// Found by binding, since Mesa's compatibility profile does not answer `TEXTURE_TARGET`.
+    fn target(&self, name: u32) -> Option<u32> {
+        // SAFETY: see the module.
+        let binds = |&(target, binding): &(u32, u32)| unsafe {
+            let before = self.integer(binding) as u32;
+            (self.BindTexture)(target, name);
+            let is_right = self.integer(binding) as u32 == name;
+            (self.BindTexture)(target, before);
+            if !is_right {
+                (self.GetError)();
+            }
+            is_right
+        };
+        TARGETS.into_iter().find(binds).map(|it| it.0)
+    }
+
     fn describe_texture(&self, name: u32) -> Option<ImageInfo> {
         // SAFETY: see the module.
-        let parameter = |which| ask(|out| unsafe { (self.GetTextureParameteriv)(name, which, out) }) as usize;
-        let (target, base_level) = (parameter(glow::TEXTURE_TARGET) as u32, parameter(glow::TEXTURE_BASE_LEVEL));
+        let parameter =
+            |which| ask(|out| unsafe { (self.GetTextureParameteriv)(name, which, out) }) as usize;
+        let (target, base_level) = (self.target(name)?, parameter(glow::TEXTURE_BASE_LEVEL));
         // SAFETY: see the module.
-        let of_level = |level, which| ask(|out| unsafe { (self.GetTextureLevelParameteriv)(name, (base_level + level) as i32, which, out) }) as usize;
+        let of_level = |level, which| {
+            ask(|out| unsafe {
+                (self.GetTextureLevelParameteriv)(name, (base_level + level) as i32, which, out)
+            }) as usize
+        };
         let (Depth, Flags) = match target {
             glow::TEXTURE_2D | glow::TEXTURE_RECTANGLE => (0, 0),
             glow::TEXTURE_3D => (of_level(0, glow::TEXTURE_DEPTH), 0),
@@ -216,19 +276,28 @@ impl Gl {
             glow::TEXTURE_CUBE_MAP => (6, sys::CUDA_ARRAY3D_CUBEMAP),
             _ => return None,
         };
-        let [Width, Height] = [glow::TEXTURE_WIDTH, glow::TEXTURE_HEIGHT].map(|side| of_level(0, side));
+        let [Width, Height] =
+            [glow::TEXTURE_WIDTH, glow::TEXTURE_HEIGHT].map(|side| of_level(0, side));
         if Width == 0 || of_level(0, glow::TEXTURE_COMPRESSED) != 0 {
             return None;
         }
         let internal = of_level(0, glow::TEXTURE_INTERNAL_FORMAT) as u32;
-        let (pack, Format, NumChannels, registers) = texel(internal, |which| of_level(0, which) as u32)?;
-        let descriptor = sys::CUDA_ARRAY3D_DESCRIPTOR { Width, Height, Depth, Format, NumChannels, Flags };
+        let (pack, Format, NumChannels, registers) =
+            texel(internal, |which| of_level(0, which) as u32)?;
+        let descriptor =
+            sys::CUDA_ARRAY3D_DESCRIPTOR { Width, Height, Depth, Format, NumChannels, Flags };
         let longest = Width.max(Height).max(if Flags == 0 { Depth } else { 0 });
         let full = if target == glow::TEXTURE_RECTANGLE { 1 } else { longest.ilog2() as usize + 1 };
-        let mut layout = Layout { descriptor, levels: full.min(parameter(glow::TEXTURE_MAX_LEVEL).saturating_sub(base_level) + 1) };
-        let present = (0..layout.levels).take_while(|&level| of_level(level, glow::TEXTURE_WIDTH) == layout.size(level)[0]).count();
+        let mut layout = Layout {
+            descriptor,
+            levels: full.min(parameter(glow::TEXTURE_MAX_LEVEL).saturating_sub(base_level) + 1),
+        };
+        let present = (0..layout.levels)
+            .take_while(|&level| of_level(level, glow::TEXTURE_WIDTH) == layout.size(level)[0])
+            .count();
         if present < layout.levels {
-            layout.levels = if parameter(glow::TEXTURE_IMMUTABLE_FORMAT) != 0 { present } else { 1 };
+            layout.levels =
+                if parameter(glow::TEXTURE_IMMUTABLE_FORMAT) != 0 { present } else { 1 };
         }
         Some(ImageInfo { layout, base_level, internal, registers, target, pack })
     }
@@ -242,19 +311,30 @@ impl Gl {
         unsafe {
             (self.MemoryBarrier)(glow::ALL_BARRIER_BITS);
             match (object, info) {
-                (Object::Buffer(name), _) if from_gl => (self.GetNamedBufferSubData)(name, 0, info.bytes() as isize, memory),
+                (Object::Buffer(name), _) if from_gl => {
+                    (self.GetNamedBufferSubData)(name, 0, info.bytes() as isize, memory)
+                }
                 (Object::Buffer(name), _) => {
                     let between = ask(|out| (self.CreateBuffers)(1, out));
-                    (self.NamedBufferData)(between, info.bytes() as isize, memory, glow::STREAM_COPY);
+                    (self.NamedBufferData)(
+                        between,
+                        info.bytes() as isize,
+                        memory,
+                        glow::STREAM_COPY,
+                    );
                     (self.CopyNamedBufferSubData)(between, name, 0, 0, info.bytes() as isize);
                     (self.DeleteBuffers)(1, &between);
                 }
-                (Object::Texture(name), Info::Image(image)) => self.transfer_texture(name, image, memory, from_gl),
-                (Object::Renderbuffer(name), Info::Image(image)) => drop(self.with_twin(name, |twin, copy| {
-                    copy(true);
-                    self.transfer_texture(twin, image, memory, from_gl);
-                    copy(false);
-                })),
+                (Object::Texture(name), Info::Image(image)) => {
+                    self.transfer_texture(name, image, memory, from_gl)
+                }
+                (Object::Renderbuffer(name), Info::Image(image)) => {
+                    drop(self.with_twin(name, |twin, copy| {
+                        copy(true);
+                        self.transfer_texture(twin, image, memory, from_gl);
+                        copy(false);
+                    }))
+                }
                 (_, Info::Buffer(_)) => {}
             }
         }
@@ -262,11 +342,41 @@ impl Gl {
 
     /// # Safety
     /// As for `transfer`.
-    unsafe fn transfer_texture(&self, name: u32, image: &ImageInfo, memory: *mut u8, from_gl: bool) {
+    unsafe fn transfer_texture(
+        &self,
+        name: u32,
+        image: &ImageInfo,
+        memory: *mut u8,
+        from_gl: bool,
+    ) {
         use glow::*;
         let (buffer, binding, store) = match from_gl {
-            true => (PIXEL_PACK_BUFFER, PIXEL_PACK_BUFFER_BINDING, [PACK_ALIGNMENT, PACK_ROW_LENGTH, PACK_IMAGE_HEIGHT, PACK_SKIP_PIXELS, PACK_SKIP_ROWS, PACK_SKIP_IMAGES, PACK_SWAP_BYTES]),
-            false => (PIXEL_UNPACK_BUFFER, PIXEL_UNPACK_BUFFER_BINDING, [UNPACK_ALIGNMENT, UNPACK_ROW_LENGTH, UNPACK_IMAGE_HEIGHT, UNPACK_SKIP_PIXELS, UNPACK_SKIP_ROWS, UNPACK_SKIP_IMAGES, UNPACK_SWAP_BYTES]),
+            true => (
+                PIXEL_PACK_BUFFER,
+                PIXEL_PACK_BUFFER_BINDING,
+                [
+                    PACK_ALIGNMENT,
+                    PACK_ROW_LENGTH,
+                    PACK_IMAGE_HEIGHT,
+                    PACK_SKIP_PIXELS,
+                    PACK_SKIP_ROWS,
+                    PACK_SKIP_IMAGES,
+                    PACK_SWAP_BYTES,
+                ],
+            ),
+            false => (
+                PIXEL_UNPACK_BUFFER,
+                PIXEL_UNPACK_BUFFER_BINDING,
+                [
+                    UNPACK_ALIGNMENT,
+                    UNPACK_ROW_LENGTH,
+                    UNPACK_IMAGE_HEIGHT,
+                    UNPACK_SKIP_PIXELS,
+                    UNPACK_SKIP_ROWS,
+                    UNPACK_SKIP_IMAGES,
+                    UNPACK_SWAP_BYTES,
+                ],
+            ),
         };
         let users = (self.integer(binding), store.map(|name| self.integer(name)));
         // SAFETY: the caller's promise.
@@ -276,31 +386,53 @@ impl Gl {
                 store.iter().zip(values).for_each(|(&name, value)| (self.PixelStorei)(name, value));
             };
             set((0, [1, 0, 0, 0, 0, 0, 0]));
+            // Of the compatibility profile's pixel transfer, the suite changes only the red scale.
+            let scale = (self.integer(CONTEXT_PROFILE_MASK) & 2 != 0)
+                .then(|| self.integer(RED_SCALE) as f32);
+            scale.iter().for_each(|_| (self.PixelTransferf)(RED_SCALE, 1.0));
             for index in 0..image.layout.levels {
-                let (level, texels) = ((image.base_level + index) as i32, memory.add(image.layout.offset(index)));
-                let ([width, height, depth], (format, ty)) = (image.layout.size(index).map(|it| it as i32), image.pack);
+                let (level, texels) =
+                    ((image.base_level + index) as i32, memory.add(image.layout.offset(index)));
+                let ([width, height, depth], (format, ty)) =
+                    (image.layout.size(index).map(|it| it as i32), image.pack);
                 match image.target {
-                    _ if from_gl => (self.GetTextureImage)(name, level, format, ty, i32::MAX, texels),
-                    TEXTURE_2D | TEXTURE_RECTANGLE => (self.TextureSubImage2D)(name, level, 0, 0, width, height, format, ty, texels),
-                    _ => (self.TextureSubImage3D)(name, level, 0, 0, 0, width, height, depth, format, ty, texels),
+                    _ if from_gl => {
+                        (self.GetTextureImage)(name, level, format, ty, i32::MAX, texels)
+                    }
+                    TEXTURE_2D | TEXTURE_RECTANGLE => (self.TextureSubImage2D)(
+                        name, level, 0, 0, width, height, format, ty, texels,
+                    ),
+                    _ => (self.TextureSubImage3D)(
+                        name, level, 0, 0, 0, width, height, depth, format, ty, texels,
+                    ),
                 }
             }
             set(users);
+            scale.iter().for_each(|&scale| (self.PixelTransferf)(RED_SCALE, scale));
         }
     }
 }
 
 /// How a format is packed, what CUDA sees, and whether the real driver registers it.
-fn texel(internal: u32, get: impl Fn(u32) -> u32) -> Option<((u32, u32), sys::CUarray_format, u32, bool)> {
+fn texel(
+    internal: u32,
+    get: impl Fn(u32) -> u32,
+) -> Option<((u32, u32), sys::CUarray_format, u32, bool)> {
     use glow::*;
     let packed = |format, ty| Some(((format, ty), CU_AD_FORMAT_UNSIGNED_INT32, 1, false));
     match internal {
         RGB10_A2 => return packed(RGBA, UNSIGNED_INT_2_10_10_10_REV),
         RGB10_A2UI => return packed(RGBA_INTEGER, UNSIGNED_INT_2_10_10_10_REV),
         R11F_G11F_B10F => return packed(RGB, UNSIGNED_INT_10F_11F_11F_REV),
-        DEPTH_COMPONENT16 => return Some(((DEPTH_COMPONENT, UNSIGNED_SHORT), CU_AD_FORMAT_UNSIGNED_INT16, 1, false)),
-        DEPTH_COMPONENT32F => return Some(((DEPTH_COMPONENT, FLOAT), CU_AD_FORMAT_FLOAT, 1, false)),
-        STENCIL_INDEX8 => return Some(((STENCIL_INDEX, UNSIGNED_BYTE), CU_AD_FORMAT_UNSIGNED_INT8, 1, true)),
+        DEPTH_COMPONENT16 => {
+            return Some(((DEPTH_COMPONENT, UNSIGNED_SHORT), CU_AD_FORMAT_UNSIGNED_INT16, 1, false));
+        }
+        DEPTH_COMPONENT32F => {
+            return Some(((DEPTH_COMPONENT, FLOAT), CU_AD_FORMAT_FLOAT, 1, false));
+        }
+        STENCIL_INDEX8 => {
+            return Some(((STENCIL_INDEX, UNSIGNED_BYTE), CU_AD_FORMAT_UNSIGNED_INT8, 1, true));
+        }
         RGB16F | RGB565 | RGB5_A1 | RGB9_E5 => return None,
         _ => {}
     }
@@ -316,7 +448,12 @@ fn texel(internal: u32, get: impl Fn(u32) -> u32) -> Option<((u32, u32), sys::CU
         (FLOAT, 32) => (FLOAT, CU_AD_FORMAT_FLOAT),
         _ => return None,
     };
-    let more = [TEXTURE_GREEN_SIZE, TEXTURE_BLUE_SIZE].iter().filter(|&&size| get(size) != 0).count();
-    let layouts = if matches!(kind, INT | UNSIGNED_INT) { [RED_INTEGER, RG_INTEGER, RGBA_INTEGER] } else { [RED, RG, RGBA] };
+    let more =
+        [TEXTURE_GREEN_SIZE, TEXTURE_BLUE_SIZE].iter().filter(|&&size| get(size) != 0).count();
+    let layouts = if matches!(kind, INT | UNSIGNED_INT) {
+        [RED_INTEGER, RG_INTEGER, RGBA_INTEGER]
+    } else {
+        [RED, RG, RGBA]
+    };
     Some(((layouts[more], ty), format, 1 << more, kind != SIGNED_NORMALIZED))
 }

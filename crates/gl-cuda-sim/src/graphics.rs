@@ -63,17 +63,32 @@ impl Sim {
     /// The GL of a context that "NVIDIA's driver" draws.
     fn own_gl(&self, without_context: CUresult) -> Outcome<&'static Gl> {
         gl::current_context().ok_or(without_context)?;
-        Gl::current().filter(|_| self.settings.gl_device >= 0).ok_or(CUresult::ERROR_OPERATING_SYSTEM)
+        Gl::current()
+            .filter(|_| self.settings.gl_device >= 0)
+            .ok_or(CUresult::ERROR_OPERATING_SYSTEM)
     }
 
-    pub fn add_resource(&mut self, source: Box<dyn Source>, mut info: Info, flags: u32) -> Outcome<Handle> {
+    pub fn add_resource(
+        &mut self,
+        source: Box<dyn Source>,
+        mut info: Info,
+        flags: u32,
+    ) -> Outcome<Handle> {
         let surface = flags & sys::CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST != 0;
         match &mut info {
             Info::Buffer(_) => ensure(!surface, INVALID)?,
-            Info::Image(image) if surface => image.layout.descriptor.Flags |= CUDA_ARRAY3D_SURFACE_LDST,
+            Info::Image(image) if surface => {
+                image.layout.descriptor.Flags |= CUDA_ARRAY3D_SURFACE_LDST
+            }
             Info::Image(_) => {}
         }
-        Ok(self.resources.add(Resource { source, info, flags: flags & 3, mapped: None, previous: None }))
+        Ok(self.resources.add(Resource {
+            source,
+            info,
+            flags: flags & 3,
+            mapped: None,
+            previous: None,
+        }))
     }
 
     fn register(&mut self, object: Object, name: u32, flags: u32) -> Outcome<Handle> {
@@ -109,7 +124,11 @@ impl Sim {
         }
         let reach = match resource.info {
             Info::Buffer(_) => self.expose(memory.clone()),
-            Info::Image(image) => self.pyramids.add(Pyramid { layout: image.layout, memory: memory.clone(), offset: 0 }) as u64,
+            Info::Image(image) => self.pyramids.add(Pyramid {
+                layout: image.layout,
+                memory: memory.clone(),
+                offset: 0,
+            }) as u64,
         };
         self.resources.get(handle).map(|resource| resource.mapped = Some((memory, reach)))
     }
@@ -160,12 +179,12 @@ driver! { sim;
         sim.register(object, name, flags).map(|resource| *out = resource)
     }
     Release fn cuGraphicsUnregisterResource(handle: Handle) {
-        let faulted = sim.healthy().is_err();
         let resource = sim.resources.get(handle)?;
-        resource.source.check()?;
-        ensure(faulted || resource.mapped.is_none(), CUresult::ERROR_ALREADY_MAPPED)?;
+        let allowed = resource.source.check().and(ensure(resource.mapped.is_none(), CUresult::ERROR_ALREADY_MAPPED));
+        // The real driver frees the handle even when it refuses. What stood behind it leaks.
+        sim.abandoned += usize::from(allowed.is_err());
         sim.unmap(handle, false)?;
-        sim.resources.remove(handle).map(drop)
+        sim.resources.remove(handle).and(allowed)
     }
     Context fn cuGraphicsResourceSetMapFlags_v2(handle: Handle, flags: u32) {
         let resource = sim.resources.get(handle)?;

@@ -35,10 +35,20 @@ unsafe extern "C" {
 pub struct Module(String);
 
 impl Sim {
-    fn run(&mut self, kernel: &Kernel, mut launch: Launch, arguments: &[Vec<u8>], stream: Handle) -> Outcome {
+    fn run(
+        &mut self,
+        kernel: &Kernel,
+        mut launch: Launch,
+        arguments: &[Vec<u8>],
+        stream: Handle,
+    ) -> Outcome {
         for (argument, _) in arguments.iter().zip(kernel.pointers).filter(|it| it.1) {
-            let address = u64::from_ne_bytes(argument[..].try_into().or(Err(CUresult::ERROR_LAUNCH_FAILED))?);
-            let is_image = self.images.get(&address).is_some_and(|image| self.pyramids.0.contains_key(&image.1));
+            let address =
+                u64::from_ne_bytes(argument[..].try_into().or(Err(CUresult::ERROR_LAUNCH_FAILED))?);
+            let is_image = self
+                .images
+                .get(&address)
+                .is_some_and(|image| self.pyramids.0.contains_key(&image.1));
             ensure(is_image || self.range(address, 0).is_ok(), CUresult::ERROR_ILLEGAL_ADDRESS)?;
         }
         let pointers: Vec<_> = arguments.iter().map(|bytes| bytes.as_ptr()).collect();
@@ -47,7 +57,9 @@ impl Sim {
         unsafe { kernel.run.ok_or(CUresult::ERROR_LAUNCH_FAILED)?(&mut launch, pointers.as_ptr()) };
         if launch.slept_ns > 0 {
             let busy_until = &mut self.streams.get(stream)?.busy_until;
-            *busy_until = (*busy_until).max(Some(Instant::now())).map(|it| it + Duration::from_nanos(launch.slept_ns));
+            *busy_until = (*busy_until)
+                .max(Some(Instant::now()))
+                .map(|it| it + Duration::from_nanos(launch.slept_ns));
         }
         ensure(launch.trapped == 0, CUresult::ERROR_LAUNCH_FAILED)
     }

@@ -58,13 +58,24 @@ impl Sim {
 
     /// A range of device or pinned memory.
     pub fn range(&self, address: u64, len: usize) -> Outcome<*mut u8> {
-        let (start, allocation) = self.allocations.range(..=address).next_back().ok_or(CUresult::ERROR_ILLEGAL_ADDRESS)?;
-        let fits = ((address - start) as usize).checked_add(len).is_some_and(|end| end <= allocation.bytes.len());
+        let (start, allocation) = self
+            .allocations
+            .range(..=address)
+            .next_back()
+            .ok_or(CUresult::ERROR_ILLEGAL_ADDRESS)?;
+        let fits = ((address - start) as usize)
+            .checked_add(len)
+            .is_some_and(|end| end <= allocation.bytes.len());
         ensure(fits, CUresult::ERROR_ILLEGAL_ADDRESS).map(|()| address as *mut u8)
     }
 
     /// Queues a copy. One that touches `pageable` host memory finishes at once, as in CUDA.
-    pub fn queue_copy(&mut self, stream: Handle, pageable: bool, copy: impl Fn(&mut Sim) -> Outcome + 'static) -> Outcome {
+    pub fn queue_copy(
+        &mut self,
+        stream: Handle,
+        pageable: bool,
+        copy: impl Fn(&mut Sim) -> Outcome + 'static,
+    ) -> Outcome {
         if !pageable {
             return self.queue(stream, move |sim, _| copy(sim)).map(drop);
         }
@@ -75,12 +86,26 @@ impl Sim {
 
     /// # Safety
     /// An end that is not ours is `len` bytes of the caller's.
-    unsafe fn copy(&mut self, to: u64, from: u64, len: usize, stream: Handle, host: Option<u64>) -> Outcome {
+    unsafe fn copy(
+        &mut self,
+        to: u64,
+        from: u64,
+        len: usize,
+        stream: Handle,
+        host: Option<u64>,
+    ) -> Outcome {
         let pageable = host.filter(|&host| self.range(host, len).is_err());
-        let check = move |sim: &Sim| [to, from].into_iter().filter(|&end| Some(end) != pageable).try_for_each(|end| sim.range(end, len).map(drop));
+        let check = move |sim: &Sim| {
+            [to, from]
+                .into_iter()
+                .filter(|&end| Some(end) != pageable)
+                .try_for_each(|end| sim.range(end, len).map(drop))
+        };
         check(self).or(Err(CUresult::ERROR_INVALID_VALUE))?;
         // SAFETY: the caller's promise, and the check.
-        self.queue_copy(stream, pageable.is_some(), move |sim| check(sim).map(|()| unsafe { (to as *mut u8).copy_from(from as _, len) }))
+        self.queue_copy(stream, pageable.is_some(), move |sim| {
+            check(sim).map(|()| unsafe { (to as *mut u8).copy_from(from as _, len) })
+        })
     }
 
     fn free(&mut self, address: u64) -> Outcome {

@@ -63,6 +63,8 @@ pub struct Sim {
     /// Surface and texture objects, by address, each with its pyramid.
     pub images: BTreeMap<u64, (Box<array::Image>, Handle)>,
     pub resources: Table<graphics::Resource>,
+    /// Resources whose unregistering was refused.
+    pub abandoned: usize,
     pub shared: shared::State,
     /// The call in progress returns no sooner than this. It sleeps once the lock is free.
     pub sleep_until: Option<Instant>,
@@ -98,8 +100,12 @@ pub fn call(needs: Needs, body: impl FnOnce(&mut Sim) -> Outcome) -> CUresult {
     let injected = if needs == Needs::Never { Ok(()) } else { sim.settings.count_call() };
     let outcome = match needs {
         Needs::Never | Needs::Nothing => injected.and_then(|()| body(&mut sim)),
-        Needs::Context => injected.and(sim.healthy()).and_then(|()| body(&mut sim)).and(sim.healthy()),
-        Needs::Release => sim.context().map(drop).and_then(|()| body(&mut sim)).and(injected).and(sim.healthy()),
+        Needs::Context => {
+            injected.and(sim.healthy()).and_then(|()| body(&mut sim)).and(sim.healthy())
+        }
+        Needs::Release => {
+            sim.context().map(drop).and_then(|()| body(&mut sim)).and(injected).and(sim.healthy())
+        }
     };
     let pause = sim.sleep_until.take().map(|until| until.saturating_duration_since(Instant::now()));
     drop(sim);
@@ -119,8 +125,17 @@ impl Sim {
     /// Everything that the application has made and not destroyed, but contexts.
     pub fn live_objects(&self) -> usize {
         let streams = self.streams.0.values().filter(|stream| stream.is_owned()).count();
-        let tables = [self.events.0.len(), self.graphs.0.len(), self.modules.0.len(), self.resources.0.len()];
+        let tables = [
+            self.events.0.len(),
+            self.graphs.0.len(),
+            self.modules.0.len(),
+            self.resources.0.len(),
+        ];
         let memory = self.allocations.len() + self.pyramids.0.len() + self.images.len();
-        streams + tables.iter().sum::<usize>() + memory + self.shared.live_objects()
+        self.abandoned
+            + streams
+            + tables.iter().sum::<usize>()
+            + memory
+            + self.shared.live_objects()
     }
 }

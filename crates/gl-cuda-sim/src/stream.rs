@@ -53,20 +53,39 @@ impl Sim {
         let default_of = match handle {
             0 | 1 => Some(0),
             2 => Some(thread()),
-            _ => return ensure(self.streams.get(handle)?.context == context, CUresult::ERROR_INVALID_HANDLE).map(|()| handle),
+            _ => {
+                return ensure(
+                    self.streams.get(handle)?.context == context,
+                    CUresult::ERROR_INVALID_HANDLE,
+                )
+                .map(|()| handle);
+            }
         };
-        let found = self.streams.0.iter().find(|(_, it)| (it.context, it.default_of) == (context, default_of));
-        Ok(found.map(|it| *it.0).unwrap_or_else(|| self.streams.add(Stream { context, default_of, ..Stream::default() })))
+        let found = self
+            .streams
+            .0
+            .iter()
+            .find(|(_, it)| (it.context, it.default_of) == (context, default_of));
+        Ok(found.map(|it| *it.0).unwrap_or_else(|| {
+            self.streams.add(Stream { context, default_of, ..Stream::default() })
+        }))
     }
 
     /// For calls that cannot be captured.
     pub fn live_stream(&mut self, handle: Handle) -> Outcome<Handle> {
         let stream = self.stream(handle)?;
-        ensure(self.streams.get(stream)?.captured.is_none(), CUresult::ERROR_STREAM_CAPTURE_UNSUPPORTED)?;
+        ensure(
+            self.streams.get(stream)?.captured.is_none(),
+            CUresult::ERROR_STREAM_CAPTURE_UNSUPPORTED,
+        )?;
         Ok(stream)
     }
 
-    pub fn queue(&mut self, handle: Handle, work: impl Fn(&mut Sim, Handle) -> Outcome + 'static) -> Outcome<Mark> {
+    pub fn queue(
+        &mut self,
+        handle: Handle,
+        work: impl Fn(&mut Sim, Handle) -> Outcome + 'static,
+    ) -> Outcome<Mark> {
         let id = self.stream(handle)?;
         let stream = self.streams.get(id)?;
         match &mut stream.captured {
@@ -79,7 +98,8 @@ impl Sim {
     }
 
     pub fn run_to(&mut self, (id, position): Mark) {
-        while let Some(stream) = self.streams.0.get_mut(&id).filter(|stream| stream.done < position) {
+        while let Some(stream) = self.streams.0.get_mut(&id).filter(|stream| stream.done < position)
+        {
             let (Some(work), context) = (stream.queue.pop_front(), stream.context) else { return };
             stream.done += 1;
             if self.contexts.get(context).is_ok_and(|it| it.fault.is_none())
@@ -94,7 +114,8 @@ impl Sim {
     /// Runs all of a stream's work, and has the caller wait as long as that takes.
     pub fn finish(&mut self, stream: Handle) {
         self.run_to((stream, u64::MAX));
-        self.sleep_until = self.sleep_until.max(self.streams.get(stream).ok().and_then(|it| it.busy_until));
+        self.sleep_until =
+            self.sleep_until.max(self.streams.get(stream).ok().and_then(|it| it.busy_until));
     }
 
     pub fn run_all(&mut self) {

@@ -73,3 +73,32 @@ pub use registry::{ObjectId, ObjectInfo, ObjectState};
 pub use shape::Extent;
 pub use target::Target;
 pub use transport::{OpenGl, Transport};
+
+/// Asks a Windows laptop with two GPUs to run this program's OpenGL and Direct3D on NVIDIA's.
+///
+/// Put it once in the program's own crate: the driver looks for it in the `.exe`, never in a DLL.
+/// On other systems it does nothing.
+///
+/// ```
+/// gl_cuda::prefer_nvidia_gpu!();
+/// # fn main() {}
+/// ```
+#[macro_export]
+macro_rules! prefer_nvidia_gpu {
+    () => {
+        #[cfg(windows)]
+        const _: () = {
+            #[unsafe(no_mangle)]
+            #[used]
+            static NvOptimusEnablement: u32 = 1;
+
+            // A program exports nothing unless its linker is told to, which this section does.
+            #[unsafe(link_section = ".drectve")]
+            #[used]
+            static EXPORT: [u8; 34] = *match cfg!(target_env = "msvc") {
+                true => b" /EXPORT:NvOptimusEnablement,DATA ",
+                false => b" -export:NvOptimusEnablement,data ",
+            };
+        };
+    };
+}

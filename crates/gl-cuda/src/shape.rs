@@ -149,6 +149,37 @@ impl fmt::Display for ImageShape {
     }
 }
 
+/// Whole rows of one layer of a level, or whole layers.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Slab {
+    pub level: u32,
+    pub row: u32,
+    pub layer: u32,
+    pub size: Extent,
+}
+
+impl Slab {
+    /// Covers an image with slabs of at most `limit` bytes, or one row if that is longer.
+    pub fn split(image: &ImageShape, limit: usize) -> impl Iterator<Item = Self> + Clone {
+        image.levels().flat_map(move |level| {
+            let Extent { width, height, depth } = image.level_size(level);
+            let rows = (limit / (width as usize * image.format.texel_bytes())).max(1);
+            let layers = if image.target.has_depth() { (rows / height as usize).max(1) } else { 1 };
+            (0..depth).step_by(layers).flat_map(move |layer| {
+                (0..height).step_by(rows).map(move |row| {
+                    let height = (height - row).min(rows.try_into().unwrap_or(u32::MAX));
+                    let depth = (depth - layer).min(layers.try_into().unwrap_or(u32::MAX));
+                    Self { level, row, layer, size: Extent { width, height, depth } }
+                })
+            })
+        })
+    }
+
+    pub fn bytes(&self, format: Format) -> usize {
+        self.size.texels() * format.texel_bytes()
+    }
+}
+
 /// The part of a buffer that CUDA sees.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct BufferShape {

@@ -5,10 +5,13 @@ use std::fs;
 use xtask::{artifacts, cargo, find, target_dir};
 
 const ALWAYS: &[&str] = &["viewer", "doctor", "suite", "hand_over"];
-const EXAMPLES: &[&str] = &["capture", "particles", "volume", "egui", "plugin-host", "gl_cuda_plugin"];
+const EXAMPLES: &[&str] =
+    &["capture", "particles", "volume", "egui", "plugin-host", "gl_cuda_plugin"];
 
 pub fn make(with_examples: bool) -> Result<()> {
-    let build = |targets: &[&str]| artifacts(cargo().args(["build", "--release", "--workspace"]).args(targets));
+    let build = |targets: &[&str]| {
+        artifacts(cargo().args(["build", "--release", "--workspace"]).args(targets))
+    };
     let built = [build(&[])?, build(&["--test", "suite", "--bench", "hand_over"])?].concat();
     let folder = target_dir()?.join("bundle");
     if folder.exists() {
@@ -20,10 +23,15 @@ pub fn make(with_examples: bool) -> Result<()> {
         let file = find(&built, name)?;
         // Tests and benchmarks have a hash in their names.
         let plain = format!("{name}{}", std::env::consts::EXE_SUFFIX).into();
-        let own = file.file_name().filter(|_| !file.parent().is_some_and(|it| it.ends_with("deps")));
+        let own =
+            file.file_name().filter(|_| !file.parent().is_some_and(|it| it.ends_with("deps")));
         bytes += fs::copy(&file, folder.join(own.map_or(plain, std::ffi::OsStr::to_owned)))?;
     }
     fs::copy(xtask::root().join("crates/xtask/src/run.sh"), folder.join("run"))?;
-    println!("{} holds {:.1} MB. Copy it to the GPU machine, and start `run` there.", folder.display(), bytes as f64 / 1e6);
+    println!(
+        "{} holds {:.1} MB. Copy it to the GPU machine, and start `run` there.",
+        folder.display(),
+        bytes as f64 / 1e6
+    );
     Ok(())
 }

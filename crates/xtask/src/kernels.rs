@@ -21,7 +21,10 @@ fn matches(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
 
 /// The first line of a PTX file, which ties it to its source.
 fn stamp(source: &str) -> String {
-    format!("// Made by `cargo xtask kernels` from a source with the CRC {:08x}.\n", crc32fast::hash(source.as_bytes()))
+    format!(
+        "// Made by `cargo xtask kernels` from a source with the CRC {:08x}.\n",
+        crc32fast::hash(source.as_bytes())
+    )
 }
 
 /// Every kernel file, and whether its PTX is up to date.
@@ -42,7 +45,8 @@ pub fn compile_stale() -> Result<()> {
         let ptx = compile(&source).with_context(|| file.display().to_string())?;
         fs::write(file.with_extension("ptx"), stamp(&source) + &ptx)?;
         // The simulator's build looks for new kernel files when its script is newer than it.
-        let script = fs::File::options().append(true).open(root().join("crates/gl-cuda-sim/build.rs"))?;
+        let script =
+            fs::File::options().append(true).open(root().join("crates/gl-cuda-sim/build.rs"))?;
         script.set_modified(std::time::SystemTime::now())?;
         println!("compiled {}", file.display());
     }
@@ -53,25 +57,47 @@ fn compile(source: &str) -> Result<String> {
     type Program = *mut c_void;
     type Texts = *const *const c_char;
     let folder = wheel(NVRTC, None)?.join("nvidia/cuda_nvrtc");
-    let mut files = [matches(&folder, "*/*nvrtc-builtins*")?, matches(&folder, "*/*nvrtc[.6]*")?].concat();
+    let mut files =
+        [matches(&folder, "*/*nvrtc-builtins*")?, matches(&folder, "*/*nvrtc[.6]*")?].concat();
     files.retain(|file| !file.to_string_lossy().ends_with(".h"));
     let source = CString::new(source)?;
     // SAFETY: these are NVRTC's files and the signatures of nvrtc.h, and each buffer has the size
     // that NVRTC has just given.
     unsafe {
-        let libraries = files.iter().map(|file| Library::new(file)).collect::<Result<Vec<_>, _>>()?;
+        let libraries =
+            files.iter().map(|file| Library::new(file)).collect::<Result<Vec<_>, _>>()?;
         let nvrtc = libraries.last().context("the wheel holds no NVRTC")?;
         let mut program = null_mut();
-        let create = nvrtc.get::<unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, i32, Texts, Texts) -> i32>("nvrtcCreateProgram")?;
-        ensure!(create(&mut program, source.as_ptr(), c"kernels.cu".as_ptr(), 0, null(), null()) == 0, "NVRTC does not start");
-        let status = nvrtc.get::<unsafe extern "C" fn(Program, i32, Texts) -> i32>("nvrtcCompileProgram")?(program, 1, &ARCHITECTURE.as_ptr());
-        let text = |what: &str| -> Result<String> {
-            let mut size = 0;
-            nvrtc.get::<unsafe extern "C" fn(Program, *mut usize) -> i32>(format!("nvrtcGet{what}Size"))?(program, &mut size);
-            let mut bytes = vec![0; size];
-            nvrtc.get::<unsafe extern "C" fn(Program, *mut u8) -> i32>(format!("nvrtcGet{what}"))?(program, bytes.as_mut_ptr());
-            Ok(String::from_utf8(bytes)?.trim_end_matches(['\0', '\n']).to_owned() + "\n")
-        };
+        let create = nvrtc.get::<unsafe extern "C" fn(
+            *mut Program,
+            *const c_char,
+            *const c_char,
+            i32,
+            Texts,
+            Texts,
+        ) -> i32>("nvrtcCreateProgram")?;
+        ensure!(
+            create(&mut program, source.as_ptr(), c"kernels.cu".as_ptr(), 0, null(), null()) == 0,
+            "NVRTC does not start"
+        );
+        let status = nvrtc
+            .get::<unsafe extern "C" fn(Program, i32, Texts) -> i32>("nvrtcCompileProgram")?(
+            program,
+            1,
+            &ARCHITECTURE.as_ptr(),
+        );
+        let text =
+            |what: &str| -> Result<String> {
+                let mut size = 0;
+                nvrtc.get::<unsafe extern "C" fn(Program, *mut usize) -> i32>(format!(
+                    "nvrtcGet{what}Size"
+                ))?(program, &mut size);
+                let mut bytes = vec![0; size];
+                nvrtc.get::<unsafe extern "C" fn(Program, *mut u8) -> i32>(format!(
+                    "nvrtcGet{what}"
+                ))?(program, bytes.as_mut_ptr());
+                Ok(String::from_utf8(bytes)?.trim_end_matches(['\0', '\n']).to_owned() + "\n")
+            };
         ensure!(status == 0, "{}", text("ProgramLog")?);
         text("PTX")
     }

@@ -19,7 +19,8 @@ pub fn cargo() -> Command {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
     command.current_dir(root());
     // These describe the package that is running. Build scripts would rerun for each change of them.
-    let is_ours = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    let is_ours =
+        |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
     for (name, _) in std::env::vars_os().filter(|it| it.0.to_str().is_some_and(is_ours)) {
         command.env_remove(name);
     }
@@ -28,7 +29,9 @@ pub fn cargo() -> Command {
 
 /// Runs a command that must succeed.
 pub fn run(command: &mut Command) -> Result<()> {
-    let status = command.status().with_context(|| format!("{:?} could not be run", command.get_program()))?;
+    let status = command
+        .status()
+        .with_context(|| format!("{:?} could not be run", command.get_program()))?;
     ensure!(status.success(), "{command:?} failed: {status}");
     Ok(())
 }
@@ -68,10 +71,19 @@ pub fn find(artifacts: &[(String, PathBuf)], name: &str) -> Result<PathBuf> {
 
 /// Unpacks one of NVIDIA's wheels from PyPI under the target folder, once.
 pub fn wheel(requirement: &str, platform: Option<&str>) -> Result<PathBuf> {
-    let folder = target_dir()?.join("nvidia").join(requirement.replace("==", "-") + platform.unwrap_or(""));
+    let folder =
+        target_dir()?.join("nvidia").join(requirement.replace("==", "-") + platform.unwrap_or(""));
     if !folder.exists() {
         let mut pip = Command::new(if cfg!(windows) { "python" } else { "python3" });
-        pip.args(["-m", "pip", "install", "--quiet", "--no-deps", "--only-binary=:all:", requirement]);
+        pip.args([
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--no-deps",
+            "--only-binary=:all:",
+            requirement,
+        ]);
         pip.args(platform.map(|platform| format!("--platform={platform}")));
         run(pip.arg("--target").arg(&folder).env("PIP_ROOT_USER_ACTION", "ignore"))?;
     }

@@ -53,7 +53,9 @@ fn main() -> ExitCode {
         Task::Demo { viewer_arguments } => demo(viewer_arguments),
         Task::Example { name, arguments } => example(&name, &arguments),
         Task::Test { require_gpu } => done(test(require_gpu)),
-        Task::Doctor => exit_code(cargo().args(["run", "--quiet", "--release", "--package", "gl-cuda-doctor"])),
+        Task::Doctor => {
+            exit_code(cargo().args(["run", "--quiet", "--release", "--package", "gl-cuda-doctor"]))
+        }
         Task::Bundle { examples } => done(bundle::make(examples)),
         Task::Kernels => done(xtask::kernels::compile_stale()),
     };
@@ -71,8 +73,14 @@ fn exit_code(command: &mut Command) -> Result<ExitCode> {
 
 fn demo(mut arguments: Vec<OsString>) -> Result<ExitCode> {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    let has = |arguments: &[OsString], flag: &str| arguments.iter().any(|it| it.to_string_lossy().split('=').next() == Some(flag));
-    if !(cfg!(windows) || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY") || has(&arguments, "--headless")) {
+    let has = |arguments: &[OsString], flag: &str| {
+        arguments.iter().any(|it| it.to_string_lossy().split('=').next() == Some(flag))
+    };
+    if !(cfg!(windows)
+        || is_set("DISPLAY")
+        || is_set("WAYLAND_DISPLAY")
+        || has(&arguments, "--headless"))
+    {
         eprintln!("There is no display, so the viewer writes a picture instead.");
         if !has(&arguments, "--out") {
             arguments.splice(..0, ["--out".into(), std::path::absolute("viewer.png")?.into()]);
@@ -84,13 +92,19 @@ fn demo(mut arguments: Vec<OsString>) -> Result<ExitCode> {
 
 fn example(name: &str, arguments: &[OsString]) -> Result<ExitCode> {
     packages::ensure(&[packages::DEMO])?;
-    let build = |package: &str| artifacts(cargo().args(["build", "--release", "--package", package]));
+    let build =
+        |package: &str| artifacts(cargo().args(["build", "--release", "--package", package]));
     let built = build(&format!("gl-cuda-{name}"))?;
-    let mut program = Command::new(find(&built, name).or_else(|_| find(&built, &format!("{name}-host")))?);
+    let mut program =
+        Command::new(find(&built, name).or_else(|_| find(&built, &format!("{name}-host")))?);
     let mut simulator = None;
     if let Some(reason) = missing_gpu() {
-        eprintln!("There is no NVIDIA GPU ({reason}), so this runs on the simulator. Its speed means nothing.");
-        simulator.insert(Staged::new(&find(&build("gl-cuda-sim")?, "gl_cuda_sim")?)?).apply(&mut program)?;
+        eprintln!(
+            "There is no NVIDIA GPU ({reason}), so this runs on the simulator. Its speed means nothing."
+        );
+        simulator
+            .insert(Staged::new(&find(&build("gl-cuda-sim")?, "gl_cuda_sim")?)?)
+            .apply(&mut program)?;
     }
     exit_code(program.args(arguments))
 }

@@ -18,7 +18,9 @@ pub const STAGED_FILE: &str = "GL_CUDA_SIMULATOR";
 pub fn missing_gpu() -> Option<String> {
     match gl_cuda_sys::Driver::load() {
         // SAFETY: 0 is the only valid value of the flags.
-        Ok(driver) => unsafe { (driver.core.cuInit)(0) }.result().err().map(|code| code.to_string()),
+        Ok(driver) => {
+            unsafe { (driver.core.cuInit)(0) }.result().err().map(|code| code.to_string())
+        }
         Err(error) => Some(error.to_string()),
     }
 }
@@ -32,7 +34,9 @@ pub struct Staged {
 impl Staged {
     /// Stages the built `library`.
     pub fn new(library: &Path) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("simulator").tempdir_in(library.parent().context("no folder")?)?;
+        let folder = tempfile::Builder::new()
+            .prefix("simulator")
+            .tempdir_in(library.parent().context("no folder")?)?;
         let file = folder.path().join(if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so" });
         std::fs::copy(library, &file).with_context(|| format!("copying {}", library.display()))?;
         // Links, so that the loader sees one library with one state.
@@ -48,7 +52,8 @@ impl Staged {
         let variable = if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" };
         let before: OsString = std::env::var_os(variable).unwrap_or_default();
         let others = std::env::split_paths(&before).filter(|path| !path.as_os_str().is_empty());
-        let paths = std::env::join_paths([self.folder.path().to_owned()].into_iter().chain(others))?;
+        let paths =
+            std::env::join_paths([self.folder.path().to_owned()].into_iter().chain(others))?;
         command.env(variable, paths).env(STAGED_FILE, &self.file);
         Ok(())
     }

@@ -4,7 +4,7 @@
 use super::{OsHandle, Payload};
 use crate::{
     context::uuid,
-    gl::{Gl, Info, Object, current_context},
+    gl::{Gl, Info, Object, TARGETS, current_context},
     state::{Handle, SIM, Sim},
 };
 use std::{
@@ -57,19 +57,31 @@ impl Sim {
 
     /// # Safety
     /// The lists have these lengths.
-    unsafe fn barrier(&mut self, gl: &Gl, buffers: (u32, *const u32), textures: (u32, *const u32), from_gl: bool) {
+    unsafe fn barrier(
+        &mut self,
+        gl: &Gl,
+        buffers: (u32, *const u32),
+        textures: (u32, *const u32),
+        from_gl: bool,
+    ) {
         // SAFETY: the caller's promise.
-        let list = |(count, names): (u32, *const u32)| (0..count as usize).map(move |index| unsafe { *names.add(index) });
+        let list = |(count, names): (u32, *const u32)| {
+            (0..count as usize).map(move |index| unsafe { *names.add(index) })
+        };
         for object in list(buffers).map(Object::Buffer).chain(list(textures).map(Object::Texture)) {
-            let (memory, offset) = &self.shared.placements[&(current_context().unwrap_or_default(), object)];
-            let (memory, info) = memory.upgrade().zip(gl.describe(object)).expect("a live shared object");
+            let (memory, offset) =
+                &self.shared.placements[&(current_context().unwrap_or_default(), object)];
+            let (memory, info) =
+                memory.upgrade().zip(gl.describe(object)).expect("a live shared object");
             assert!(offset + info.bytes() <= memory.len());
             // SAFETY: the object was just described, and fits.
             unsafe {
                 let start = memory.start.add(*offset);
                 gl.transfer(object, &info, start, from_gl);
-                // The real driver lays this format out differently for GL and for CUDA.
-                if from_gl && matches!(info, Info::Image(image) if image.internal == glow::DEPTH_COMPONENT16) {
+                // The real driver lays these formats out differently for GL and for CUDA.
+                if from_gl
+                    && matches!(info, Info::Image(image) if [glow::DEPTH_COMPONENT16, glow::STENCIL_INDEX8].contains(&image.internal))
+                {
                     std::slice::from_raw_parts_mut(start, info.bytes()).reverse();
                 }
             }
@@ -78,13 +90,9 @@ impl Sim {
 }
 
 fn bound_texture(gl: &Gl, target: u32) -> Object {
-    Object::Texture(gl.integer(match target {
-        glow::TEXTURE_RECTANGLE => glow::TEXTURE_BINDING_RECTANGLE,
-        glow::TEXTURE_CUBE_MAP => glow::TEXTURE_BINDING_CUBE_MAP,
-        glow::TEXTURE_3D => glow::TEXTURE_BINDING_3D,
-        glow::TEXTURE_2D_ARRAY => glow::TEXTURE_BINDING_2D_ARRAY,
-        _ => glow::TEXTURE_BINDING_2D,
-    }) as u32)
+    let binding =
+        TARGETS.iter().find(|known| known.0 == target).expect("a target that CUDA takes").1;
+    Object::Texture(gl.integer(binding) as u32)
 }
 
 functions! { sim, gl;

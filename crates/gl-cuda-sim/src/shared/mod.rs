@@ -85,25 +85,34 @@ impl State {
         let file: File = unsafe { std::os::fd::FromRawFd::from_raw_fd(handle) };
         // SAFETY: the caller's promise.
         #[cfg(windows)]
-        let file = std::mem::ManuallyDrop::<File>::new(unsafe { std::os::windows::io::FromRawHandle::from_raw_handle(handle) });
+        let file = std::mem::ManuallyDrop::<File>::new(unsafe {
+            std::os::windows::io::FromRawHandle::from_raw_handle(handle)
+        });
         let (mut file, mut object): (&File, _) = (&file, [0; size_of::<Handle>()]);
-        file.rewind().and_then(|()| file.read_exact(&mut object)).or(Err(CUresult::ERROR_INVALID_HANDLE))?;
+        file.rewind()
+            .and_then(|()| file.read_exact(&mut object))
+            .or(Err(CUresult::ERROR_INVALID_HANDLE))?;
         self.payloads.get(Handle::from_ne_bytes(object)).cloned()
     }
 
     fn memory(&mut self, handle: Handle) -> Outcome<Rc<Bytes>> {
-        let Payload::Memory(bytes) = self.payloads.get(handle)? else { return Err(CUresult::ERROR_INVALID_HANDLE) };
+        let Payload::Memory(bytes) = self.payloads.get(handle)? else {
+            return Err(CUresult::ERROR_INVALID_HANDLE);
+        };
         Ok(bytes.clone())
     }
 
     fn semaphore(&mut self, handle: Handle) -> Outcome<Rc<RefCell<Semaphore>>> {
-        let Payload::Semaphore(it) = self.payloads.get(handle)? else { return Err(CUresult::ERROR_INVALID_HANDLE) };
+        let Payload::Semaphore(it) = self.payloads.get(handle)? else {
+            return Err(CUresult::ERROR_INVALID_HANDLE);
+        };
         Ok(it.clone())
     }
 
     fn signal(&mut self, handle: Handle, mark: Option<Mark>) -> Outcome {
         self.signals += 1;
-        self.unpaired += usize::from(self.semaphore(handle)?.borrow_mut().signal.replace(mark).is_some());
+        self.unpaired +=
+            usize::from(self.semaphore(handle)?.borrow_mut().signal.replace(mark).is_some());
         Ok(())
     }
 

@@ -13,7 +13,9 @@ use std::ffi::{CStr, c_char, c_void};
 #[cfg(unix)]
 use vk::{MemoryGetFdInfoKHR as MemoryExport, SemaphoreGetFdInfoKHR as SemaphoreExport};
 #[cfg(windows)]
-use vk::{MemoryGetWin32HandleInfoKHR as MemoryExport, SemaphoreGetWin32HandleInfoKHR as SemaphoreExport};
+use vk::{
+    MemoryGetWin32HandleInfoKHR as MemoryExport, SemaphoreGetWin32HandleInfoKHR as SemaphoreExport,
+};
 
 /// Defines each function, and the look-up by name. The bodies trust their caller as Vulkan does.
 /// A function that Vulkan gives no result is `Never` made to fail, and its caller ignores ours.

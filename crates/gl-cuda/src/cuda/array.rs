@@ -1,7 +1,11 @@
 //! CUDA arrays, their limits, and the surface and texture objects on them.
 
-use super::{Context, Raw};
-use crate::{Error, Extent, Result, Target, format::Channel, shape::ImageShape};
+use super::{Context, DeviceMemory, Place, Raw, Stream, copy_box};
+use crate::{
+    Error, Extent, Result, Target,
+    format::Channel,
+    shape::{ImageShape, Slab},
+};
 use cudarc::driver::sys::{self, CUarray_format::*, CUdevice_attribute::*, CUresourcetype::*};
 use std::sync::Arc;
 
@@ -30,13 +34,35 @@ pub(crate) struct MipmappedArray {
 }
 
 impl MipmappedArray {
-    pub fn new(context: &Arc<Context>, shape: &ImageShape, gather: bool) -> Result<Self> {
+    /// It waits for `stream`, on which it writes the zeroes.
+    pub fn zeroed(
+        context: &Arc<Context>,
+        shape: &ImageShape,
+        gather: bool,
+        stream: Stream,
+    ) -> Result<Self> {
         let (mut raw, descriptor) = (Raw::NULL, descriptor(shape, gather));
         // SAFETY: both pointers are valid.
         unsafe {
             cu!(context, cuMipmappedArrayCreate(&mut raw.0, &descriptor, shape.level_count))
         }?;
-        Ok(Self { context: context.clone(), pyramid: Pyramid(raw) })
+        let array = Self { context: context.clone(), pyramid: Pyramid(raw) };
+        let mut slabs = Slab::split(shape, 16 << 20);
+        let largest = slabs.clone().map(|slab| slab.bytes(shape.format)).max().unwrap_or(1);
+        let zeroes = DeviceMemory::zeroed(context, largest, stream)?;
+        // SAFETY: each slab lies in both, and both outlive the wait below.
+        let copied = slabs.try_for_each(|slab| unsafe {
+            let level = array.pyramid.level(context, slab.level - shape.base_level)?;
+            let to = Place::Array { array: level, origin: [0, slab.row, slab.layer] };
+            copy_box(
+                Place::device(zeroes.address),
+                to,
+                slab.size,
+                shape.format.texel_bytes(),
+                stream,
+            )
+        });
+        stream.synchronize().and(copied).map(|()| array)
     }
 
     /// Refuses an image that is larger than the device's surfaces can be.

@@ -68,6 +68,7 @@ impl Drop for Current {
 pub(crate) struct Context {
     pub driver: Driver,
     pub device: Device,
+    pub total_memory: usize,
     cudarc: ManuallyDrop<Arc<CudaContext>>,
     raw: Raw<sys::CUctx_st>,
     borrowed: bool,
@@ -93,6 +94,8 @@ impl Context {
                 });
             }
         };
+        // SAFETY: the driver listed the device.
+        let total_memory = unsafe { result::device::total_mem(device.raw) }?;
         let _restore = Current::save()?;
         let borrowed = matches!(source, Source::Borrowed(_));
         let cudarc = match source {
@@ -107,7 +110,15 @@ impl Context {
             },
         };
         let (raw, cudarc) = (Raw(cudarc.cu_ctx()), ManuallyDrop::new(cudarc));
-        Ok(Arc::new(Self { driver, device, cudarc, raw, borrowed, fault: AtomicU32::new(0) }))
+        Ok(Arc::new(Self {
+            driver,
+            device,
+            total_memory,
+            cudarc,
+            raw,
+            borrowed,
+            fault: AtomicU32::new(0),
+        }))
     }
 
     pub fn cudarc(&self) -> &Arc<CudaContext> {

@@ -1,7 +1,11 @@
 //! Moves bytes between a buffer and the host, whatever the buffer's storage flags.
 
-use super::{Gl, GlName, GlObject, Slab, object::no_name, state::BUFFER};
-use crate::{Error, Result, shape::Shape};
+use super::{Gl, GlName, GlObject, object::no_name, state::BUFFER};
+use crate::{
+    Error, Format, Result,
+    format::Row,
+    shape::{BufferShape, Shape, Slab},
+};
 use glow::{COPY_READ_BUFFER, COPY_WRITE_BUFFER, HasContext};
 use scopeguard::guard;
 use std::ptr::null;
@@ -48,22 +52,47 @@ impl Gl {
         Ok(())
     }
 
+    /// By a copy on the GPU. NVIDIA's glBufferSubData can overtake shaders that still read the buffer.
     pub fn write_bytes(&self, buffer: GlName, offset: usize, data: &[u8]) -> Result<()> {
         let _destination = self.bind(BUFFER, Some(buffer));
-        let (offset, bytes) = (offset as isize, data.len() as isize);
-        let takes_data = self.buffer_storage.is_none()
-            || self.buffer_parameter(glow::BUFFER_STORAGE_FLAGS) as u32 & glow::DYNAMIC_STORAGE_BIT
-                != 0;
-        // SAFETY: the context is current, and `data` has `bytes` bytes.
+        // SAFETY: the context is current, and the length is the slice's.
         unsafe {
-            if takes_data {
-                (self.core.BufferSubData)(BUFFER, offset, bytes, data.as_ptr());
-            } else {
-                let _between = self.go_between(COPY_READ_BUFFER, data.len(), data.as_ptr())?;
-                (self.core.CopyBufferSubData)(COPY_READ_BUFFER, BUFFER, 0, offset, bytes);
-            }
+            let _between = self.go_between(COPY_READ_BUFFER, data.len(), data.as_ptr())?;
+            (self.core.CopyBufferSubData)(
+                COPY_READ_BUFFER,
+                BUFFER,
+                0,
+                offset as isize,
+                data.len() as isize,
+            );
         }
         Ok(())
+    }
+
+    pub fn is_persistent(&self, buffer: GlName) -> bool {
+        let _bound = self.bind(BUFFER, Some(buffer));
+        self.buffer_storage.is_some()
+            && self.buffer_parameter(glow::BUFFER_STORAGE_FLAGS) as u32 & glow::MAP_PERSISTENT_BIT
+                != 0
+    }
+
+    /// Copies a range of `buffer` to the start of `other`, or back.
+    pub fn copy_range(&self, buffer: GlName, range: &BufferShape, other: GlName, to_other: bool) {
+        let (ranged, whole) = ((buffer, range.offset as isize), (other, 0));
+        let (from, to) = if to_other { (ranged, whole) } else { (whole, ranged) };
+        let _both =
+            (self.bind(COPY_READ_BUFFER, Some(from.0)), self.bind(COPY_WRITE_BUFFER, Some(to.0)));
+        self.barrier();
+        // SAFETY: the context is current.
+        unsafe {
+            (self.core.CopyBufferSubData)(
+                COPY_READ_BUFFER,
+                COPY_WRITE_BUFFER,
+                from.1,
+                to.1,
+                range.bytes as isize,
+            )
+        }
     }
 
     /// Fills a new object with zeroes.
@@ -72,9 +101,14 @@ impl Gl {
         match (&self.clear, object, shape) {
             (Some(clear), GlObject::Buffer(_), _) => {
                 let _bound = self.bind_object(object);
-                let (format, ty) = (glow::RED, glow::UNSIGNED_BYTE);
+                // The wider the element, the faster the clear.
+                let element = [Format::Rgba32Ui, Format::R32Ui]
+                    .into_iter()
+                    .find(|it| shape.bytes().is_multiple_of(it.texel_bytes()));
+                let Row { gl: internal, pack: (format, ty), .. } =
+                    *element.unwrap_or(Format::R8Ui).row();
                 // SAFETY: the context is current, and null means zeroes.
-                unsafe { (clear.ClearBufferData)(BUFFER, glow::R8, format, ty, null()) }
+                unsafe { (clear.ClearBufferData)(BUFFER, internal, format, ty, null()) }
             }
             (Some(clear), GlObject::Texture(..), Shape::Image(image)) => {
                 let (format, ty) = image.format.row().pack;

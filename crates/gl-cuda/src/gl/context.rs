@@ -28,6 +28,7 @@ pub(crate) struct Gl {
     pub(super) clear: Option<table::Clear>,
     pub(super) direct_access: Option<table::DirectAccess>,
     pub(super) sub_image: Option<table::SubImage>,
+    pub(super) copy_image: Option<table::CopyImage>,
     pub(super) labels: Option<table::Labels>,
     pub(super) has_barriers: bool,
     /// `None` without compute shaders.
@@ -69,6 +70,8 @@ impl Gl {
                 && glow.get_parameter_i32(glow::CONTEXT_PROFILE_MASK) as u32
                     & glow::CONTEXT_COMPATIBILITY_PROFILE_BIT
                     != 0;
+            // Mesa's compatibility profile refuses to name a texture's target.
+            let tells_targets = !(compatibility && version.contains("Mesa"));
             let has_barriers = es || desktop((4, 2), "GL_ARB_shader_image_load_store");
             let has_compute = es
                 || desktop((4, 3), "GL_ARB_compute_shader")
@@ -103,10 +106,11 @@ impl Gl {
                 ),
                 direct_access: optional!(
                     DirectAccess,
-                    desktop((4, 5), "GL_ARB_direct_state_access"),
+                    desktop((4, 5), "GL_ARB_direct_state_access") && tells_targets,
                     ""
                 ),
                 sub_image: optional!(SubImage, desktop((4, 5), "GL_ARB_get_texture_sub_image"), ""),
+                copy_image: optional!(CopyImage, desktop((4, 3), "GL_ARB_copy_image"), ""),
                 labels: optional!(Labels, has("GL_KHR_debug"), if es { "KHR" } else { "" }),
                 has_barriers,
                 programs: (has_barriers && has_compute).then(Programs::default),
@@ -165,6 +169,11 @@ impl Gl {
             Some(code) => result.and(Err(Error::Gl { call, code })),
             None => result,
         }
+    }
+
+    pub fn finish(&self) {
+        // SAFETY: the context is current.
+        unsafe { self.glow.finish() }
     }
 
     /// Orders shaders' earlier writes before all that follows.

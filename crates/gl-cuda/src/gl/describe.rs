@@ -38,7 +38,11 @@ impl Gl {
             unsafe {
                 (direct.GetTextureParameteriv)(name.get(), glow::TEXTURE_TARGET, &mut target)
             };
-            return target as u32;
+            if target != 0 {
+                return target as u32;
+            }
+            // Mesa refuses the question for a buffer texture.
+            self.take_error();
         }
         // Older GL cannot be asked, but binds a texture only to its own target. Each wrong guess
         // raises an error, which we clear.

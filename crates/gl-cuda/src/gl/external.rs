@@ -31,13 +31,20 @@ pub(crate) struct Barriers {
     buffers: Vec<u32>,
     textures: Vec<u32>,
     layouts: Vec<u32>,
+    /// The textures that CUDA may write, each with its target and its number of levels.
+    written: Vec<(u32, u32, u32)>,
 }
 
 impl Barriers {
-    pub fn set(&mut self, objects: impl Iterator<Item = GlObject>) {
+    /// Each object comes with its shape, and with whether CUDA may write it.
+    pub fn set<'a>(&mut self, objects: impl Iterator<Item = (GlObject, &'a Shape, bool)>) {
         self.buffers.clear();
         self.textures.clear();
-        for object in objects {
+        self.written.clear();
+        for (object, shape, is_written) in objects {
+            if let (Shape::Image(image), true) = (shape, is_written) {
+                self.written.push((object.name().get(), object.gl_target(), image.level_count));
+            }
             match object {
                 GlObject::Buffer(name) => self.buffers.push(name.get()),
                 _ => self.textures.push(object.name().get()),
@@ -192,6 +199,20 @@ impl Gl {
         if let Ok(external) = &self.external {
             // SAFETY: the context is current.
             unsafe { barriers.pass(external.sharing.WaitSemaphore, semaphore) }
+        }
+        // NVIDIA's driver can keep a level that was uploaded whole on the host too, and the wait
+        // does not discard that copy: glGetTexImage would give the old texels. Any write by GL
+        // does, and a texel copied onto itself is the cheapest, at about 1 µs.
+        let Some(functions) = &self.copy_image else { return };
+        for &(name, target, levels) in &barriers.written {
+            for level in 0..levels as i32 {
+                // SAFETY: the context is current.
+                unsafe {
+                    (functions.CopyImageSubData)(
+                        name, target, level, 0, 0, 0, name, target, level, 0, 0, 0, 1, 1, 1,
+                    )
+                }
+            }
         }
     }
 }

@@ -35,7 +35,6 @@ functions! {
     /// In GL 3.3 and GLES 3.1.
     Core {
         BufferData(u32, isize, *const u8, u32);
-        BufferSubData(u32, isize, isize, *const u8);
         BindBufferRange(u32, u32, u32, isize, isize);
         CopyBufferSubData(u32, u32, isize, isize, isize);
         GetBufferParameteri64v(u32, u32, *mut i64);
@@ -60,6 +59,9 @@ functions! {
     }
     SubImage {
         GetTextureSubImage(u32, i32, i32, i32, i32, i32, i32, i32, u32, u32, i32, *mut u8);
+    }
+    CopyImage {
+        CopyImageSubData(u32, u32, i32, i32, i32, i32, u32, u32, i32, i32, i32, i32, i32, i32, i32);
     }
     Labels {
         GetObjectLabel(u32, u32, i32, *mut i32, *mut u8);

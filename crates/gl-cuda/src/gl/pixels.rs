@@ -3,14 +3,14 @@
 //! Whatever GL would refuse is refused here first, since a hand-over never reads GL's errors.
 
 use super::{
-    Gl, GlName, GlObject, Plane,
+    Gl, GlImage, GlName, GlObject, Plane,
     object::{Garbage, no_name, signed},
     plane::face_target,
 };
 use crate::{
     Error, Extent, Format, ObjectId, Result, Target,
     format::Class,
-    shape::{ImageShape, Shape},
+    shape::{ImageShape, Shape, Slab},
 };
 use glow::{
     DRAW_FRAMEBUFFER, HasContext, NativeRenderbuffer, NativeTexture, PixelPackData,
@@ -19,50 +19,16 @@ use glow::{
 use scopeguard::guard;
 use std::cell::Cell;
 
-/// Whole rows of one layer of a level, or whole layers.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Slab {
-    pub level: u32,
-    pub row: u32,
-    pub layer: u32,
-    pub size: Extent,
-}
-
-impl Slab {
-    /// Covers an image with slabs of at most `limit` bytes, or one row if that is longer.
-    pub fn split(image: &ImageShape, limit: usize) -> impl Iterator<Item = Self> + Clone {
-        image.levels().flat_map(move |level| {
-            let Extent { width, height, depth } = image.level_size(level);
-            let rows = (limit / (width as usize * image.format.texel_bytes())).max(1);
-            let layers = if image.target.has_depth() { (rows / height as usize).max(1) } else { 1 };
-            (0..depth).step_by(layers).flat_map(move |layer| {
-                (0..height).step_by(rows).map(move |row| {
-                    let height = (height - row).min(rows.try_into().unwrap_or(u32::MAX));
-                    let depth = (depth - layer).min(layers.try_into().unwrap_or(u32::MAX));
-                    Self { level, row, layer, size: Extent { width, height, depth } }
-                })
-            })
-        })
-    }
-
-    pub fn bytes(&self, format: Format) -> usize {
-        self.size.texels() * format.texel_bytes()
-    }
-
-    fn whole(plane: &Plane) -> Self {
-        Self { level: plane.level, row: 0, layer: plane.layer, size: plane.size }
-    }
-}
-
 /// Where the tightly packed texels of a slab are.
 enum Pixels<'a> {
     Host(&'a mut [u8]),
-    Buffer(GlName),
+    /// From this byte on.
+    Buffer(GlName, u32),
 }
 
 impl Pixels<'_> {
     fn buffer(&self) -> Option<GlName> {
-        if let Self::Buffer(name) = *self { Some(name) } else { None }
+        if let Self::Buffer(name, _) = *self { Some(name) } else { None }
     }
 
     /// Safe callers cannot make GL run past the end of a slice.
@@ -110,6 +76,44 @@ impl Gl {
         self.unpack(&Plane::of(of, shape, slab.level), shape.format, slab, Pixels::Host(data))
     }
 
+    /// Whether `copy_packed` can take this image.
+    pub fn can_pack_whole(&self, shape: &ImageShape) -> bool {
+        i32::try_from(shape.bytes()).is_ok() && !(self.is_es() && shape.format.is_padded())
+    }
+
+    /// Copies all levels of an image to a buffer, one after another, or back.
+    pub fn copy_packed(
+        &self,
+        image: GlObject,
+        shape: &ImageShape,
+        buffer: GlName,
+        to_buffer: bool,
+    ) -> Result<()> {
+        let mut offset = 0;
+        for slab in Slab::split(shape, usize::MAX) {
+            let (plane, pixels) =
+                (Plane::of(image, shape, slab.level), Pixels::Buffer(buffer, offset));
+            // The shader must know whether the format is an unsized one.
+            let by_shader = offset == 0 && shape.target == Target::Tex2d && {
+                let real =
+                    self.plane(GlImage::TextureLevel(image.name(), slab.level), shape, !to_buffer)?;
+                self.compute_transfer(
+                    &real,
+                    &ImageShape::flat(shape.format, slab.size),
+                    buffer,
+                    !to_buffer,
+                )
+            };
+            if !by_shader {
+                self.barrier();
+                let transfer = if to_buffer { Self::pack } else { Self::unpack };
+                transfer(self, &plane, shape.format, slab, pixels)?;
+            }
+            offset += slab.bytes(shape.format) as u32;
+        }
+        Ok(())
+    }
+
     /// Reads a plane into a buffer that holds `picture`.
     pub fn read_plane(&self, plane: &Plane, picture: &ImageShape, buffer: GlName) -> Result<()> {
         self.check_transfer(plane, picture)?;
@@ -117,7 +121,7 @@ impl Gl {
             return Ok(());
         }
         self.barrier();
-        self.pack(plane, picture.format, Slab::whole(plane), Pixels::Buffer(buffer))
+        self.pack(plane, picture.format, plane.slab(), Pixels::Buffer(buffer, 0))
     }
 
     /// Writes a buffer that holds `picture` to a plane.
@@ -127,7 +131,7 @@ impl Gl {
             return Ok(());
         }
         self.barrier();
-        self.unpack(plane, picture.format, Slab::whole(plane), Pixels::Buffer(buffer))
+        self.unpack(plane, picture.format, plane.slab(), Pixels::Buffer(buffer, 0))
     }
 
     /// GL converts only within a family: integers, depths, stencils, and all other colours.
@@ -156,7 +160,7 @@ impl Gl {
         if plane.multisampled {
             let resolved = self.scratch_image(&self.scratch.resolve, plane, true)?;
             self.blit((plane, slab.layer), &resolved, format, slab.size, 0)?;
-            return self.pack(&resolved, format, Slab::whole(&resolved), to);
+            return self.pack(&resolved, format, resolved.slab(), to);
         }
         let _pixels = self.plain_pixels(glow::PIXEL_PACK_BUFFER, to.buffer());
         let (layout, ty) = format.row().pack;
@@ -166,7 +170,7 @@ impl Gl {
             let bytes = slab.bytes(format).try_into().unwrap_or(i32::MAX);
             let address = match to {
                 Pixels::Host(bytes) => bytes.as_mut_ptr(),
-                Pixels::Buffer(_) => std::ptr::null_mut(),
+                Pixels::Buffer(_, offset) => std::ptr::without_provenance_mut(offset as usize),
             };
             let read = functions.GetTextureSubImage;
             // SAFETY: the context is current, and GL writes at most `bytes` bytes.
@@ -202,7 +206,9 @@ impl Gl {
                 Pixels::Host(bytes) => {
                     PixelPackData::Slice(bytes.chunks_mut(layer_bytes).nth(index as usize))
                 }
-                Pixels::Buffer(_) => PixelPackData::BufferOffset(0),
+                Pixels::Buffer(_, offset) => {
+                    PixelPackData::BufferOffset(*offset + index * layer_bytes as u32)
+                }
             };
             // SAFETY: the context is current, and the packed layer fills the slice exactly.
             unsafe { self.glow.read_pixels(0, row, width, height, layout, ty, data) }
@@ -250,7 +256,7 @@ impl Gl {
             let like =
                 Plane::known(object, plane.target, plane.format.unwrap_or(format), slab.size);
             let between = self.scratch_image(&self.scratch.upload, &like, false)?;
-            self.unpack(&between, format, Slab::whole(&between), from)?;
+            self.unpack(&between, format, between.slab(), from)?;
             return self.blit((&between, 0), plane, format, slab.size, slab.row);
         }
         let (mut layout, ty) = format.row().pack;
@@ -264,10 +270,10 @@ impl Gl {
                 PixelUnpackData::Slice(Some(drop_padding(bytes, format.texel_bytes())))
             }
             Pixels::Host(bytes) => PixelUnpackData::Slice(Some(bytes)),
-            Pixels::Buffer(_) if self.is_es() && (padded || !exact) => {
+            Pixels::Buffer(..) if self.is_es() && (padded || !exact) => {
                 return Err(self.lacks(format!("convert {format} to {}", plane.format_name())));
             }
-            Pixels::Buffer(_) => PixelUnpackData::BufferOffset(0),
+            Pixels::Buffer(_, offset) => PixelUnpackData::BufferOffset(offset),
         };
         let _bound = self.bind(plane.target, plane.name());
         let [width, height, depth] = signed(slab.size);

@@ -1,7 +1,11 @@
 //! One level of a texture, a renderbuffer or a framebuffer, as GL describes it.
 
 use super::{Gl, GlName, GlObject};
-use crate::{Error, Extent, Format, ObjectId, Result, format::Class, shape::ImageShape};
+use crate::{
+    Error, Extent, Format, ObjectId, Result,
+    format::Class,
+    shape::{ImageShape, Slab},
+};
 use glow::HasContext;
 
 /// A 2D image that a [`PixelBuffer`](crate::PixelBuffer) reads or writes.
@@ -60,6 +64,10 @@ impl Plane {
             compressed: false,
             multisampled: false,
         }
+    }
+
+    pub(super) fn slab(&self) -> Slab {
+        Slab { level: self.level, row: 0, layer: self.layer, size: self.size }
     }
 
     pub(super) fn name(&self) -> Option<GlName> {

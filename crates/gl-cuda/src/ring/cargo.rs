@@ -5,6 +5,7 @@ use super::schedule::Payload;
 use crate::{
     Result,
     cuda::{Context, Event, Stream},
+    error::log_failure,
     shape::Shape,
     side::{CudaSide, Member, Members, Mode},
     transport::Baton,
@@ -127,9 +128,14 @@ impl<V> Cargo<V> {
 }
 
 impl<V> Payload for Box<Cargo<V>> {
-    /// After a failure there is nothing to wait for, and the next call reports it.
     fn is_finished(&mut self) -> bool {
-        self.known_finished = self.known_finished || self.done.is_finished().unwrap_or(true);
+        // If it cannot be asked, it is waited for. A fault is reported by the next call.
+        let wait = |error| {
+            log_failure("polling a frame", Err::<(), _>(error));
+            log_failure("waiting for a frame", self.done.synchronize());
+            true
+        };
+        self.known_finished = self.known_finished || self.done.is_finished().unwrap_or_else(wait);
         self.known_finished
     }
 }

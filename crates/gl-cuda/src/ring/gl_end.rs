@@ -90,7 +90,7 @@ impl<D: Direction, S: Resources<Api = OpenGl>, V> GlEnd<D, S, V> {
             let mut cargo = Cargo::new(&self.registry.cuda)?;
             match rules.cuda_produces {
                 true => slot.give(&self.registry, &mut cargo, rules, false),
-                false => slot.check(&self.registry, &mut cargo),
+                false => slot.check(&self.registry, &mut cargo, rules),
             }?;
             Ok((slot.id, cargo))
         };

@@ -6,7 +6,7 @@ use crate::{
     gl::{Barriers, Fence},
     registry::{Batch, Holder, Registry},
     side::{Member, Members, Mode},
-    transport::GlPair,
+    transport::GlSemaphores,
 };
 
 pub(super) struct GlHalf<S> {
@@ -15,7 +15,7 @@ pub(super) struct GlHalf<S> {
     batch: Batch<OpenGl>,
     pub resources: S,
     barriers: Barriers,
-    pair: Option<GlPair>,
+    pair: Option<GlSemaphores>,
     /// Follows GL's reads of the frame that it gave up, under `Latest`.
     pub draining: Option<Fence>,
     /// Scratch lists for the copies to and from the mirrors.
@@ -29,18 +29,29 @@ impl<S: Resources<Api = OpenGl>> GlHalf<S> {
     }
 
     /// Readies a slot that starts with GL.
-    pub fn check<V>(&mut self, registry: &Registry<OpenGl>, cargo: &mut Cargo<V>) -> Result<()> {
-        let prepared = self.prepare(registry, cargo);
+    pub fn check<V>(
+        &mut self,
+        registry: &Registry<OpenGl>,
+        cargo: &mut Cargo<V>,
+        rules: Rules,
+    ) -> Result<()> {
+        let prepared = self.prepare(registry, cargo, rules);
         self.batch.clear();
         prepared
     }
 
     /// Checks the handles, and makes what a hand-over of them needs.
-    fn prepare<V>(&mut self, registry: &Registry<OpenGl>, cargo: &mut Cargo<V>) -> Result<()> {
+    fn prepare<V>(
+        &mut self,
+        registry: &Registry<OpenGl>,
+        cargo: &mut Cargo<V>,
+        rules: Rules,
+    ) -> Result<()> {
         self.batch.fill(registry, &self.resources)?;
         cargo.load(&self.batch.members)?;
         if registry.graphics.list_shared(&mut self.barriers, &self.batch) && self.pair.is_none() {
-            let (pair, baton) = registry.graphics.new_pair()?;
+            let (pair, baton) =
+                registry.graphics.new_baton(rules.latest && !rules.cuda_produces)?;
             (self.pair, cargo.baton) = (Some(pair), Some(baton));
         }
         Ok(())
@@ -55,16 +66,23 @@ impl<S: Resources<Api = OpenGl>> GlHalf<S> {
         mirror: bool,
     ) -> Result<()> {
         let graphics = &registry.graphics;
-        let given = self.prepare(registry, cargo).and_then(|()| {
+        let given = self.prepare(registry, cargo, rules).and_then(|()| {
             cargo.mirrored = false;
             if rules.cuda_produces {
-                self.draining = rules.latest.then(|| graphics.gl.fence()).transpose()?;
+                if rules.latest {
+                    // Made here, since making one waits for the stream, and the producer must not.
+                    cargo.mirrored = true;
+                    let made = cargo.unload(&mut self.lists[1], graphics.stream.get());
+                    self.lists[1].clear();
+                    self.draining = Some(made.and_then(|()| graphics.gl.fence())?);
+                }
                 return Ok(());
             }
             if self.has_staged() {
                 cargo.follow(graphics.stream.get())?;
                 graphics.stage_to_cuda(&self.batch, graphics.stream.get())?;
             }
+            graphics.copy_stand_ins(&self.batch, true)?;
             if mirror { self.fill_mirrors(graphics, cargo) } else { Ok(()) }
         });
         given.inspect_err(|_| self.batch.clear())?;
@@ -98,6 +116,9 @@ impl<S: Resources<Api = OpenGl>> GlHalf<S> {
         }
         if has_frame && cargo.mirrored && cargo.has_registered() {
             self.copy_mirrors(graphics, cargo, false)?;
+        }
+        if has_frame {
+            graphics.copy_stand_ins(&self.batch, false)?;
         }
         if rules.latest
             && rules.cuda_produces
@@ -136,9 +157,6 @@ impl<S: Resources<Api = OpenGl>> GlHalf<S> {
         let carries = |member: &Member| member.side.resource().is_some() && member.mode != skip;
         let all = &self.batch.members.list;
         let copied = (|| {
-            // A failed unmap left them mapped.
-            registered.unmap(stream)?;
-            registered.clear();
             cargo.unload(mirrors, stream)?;
             registered.list.extend(
                 all.iter().filter(|it| carries(it)).map(|it| Member::new(it.side.clone(), mode)),
@@ -153,8 +171,11 @@ impl<S: Resources<Api = OpenGl>> GlHalf<S> {
                 unsafe { from.copy_to(to, stream) }
             });
             let marked = cargo.mark(stream);
-            registered.unmap(stream).map(|()| registered.clear()).and(copied).and(marked)
+            registered.unmap(stream).and(copied).and(marked)
         })();
+        // Nothing else would come back to an unmap that failed.
+        registered.undo_map(stream);
+        registered.clear();
         mirrors.clear();
         copied
     }

@@ -56,6 +56,8 @@ struct Slot<P> {
     published: Instant,
     /// Free slots are used in the order of this.
     turn: u64,
+    /// CUDA's work on it had not finished at the last poll.
+    busy: bool,
     /// GL may still be reading it, so CUDA would have to wait for that.
     draining: bool,
     /// A resize has replaced it, and it leaves once it is free.
@@ -65,8 +67,10 @@ struct Slot<P> {
 }
 
 impl<P: Payload> Slot<P> {
-    fn is_busy(&mut self) -> bool {
-        self.payload.as_mut().is_some_and(|payload| !payload.is_finished())
+    /// Asking the GPU takes a good part of a quick frame's time, so the answer is kept.
+    fn poll(&mut self) {
+        self.busy =
+            self.busy && self.payload.as_mut().is_some_and(|payload| !payload.is_finished());
     }
 }
 
@@ -106,6 +110,7 @@ impl<P: Payload> Schedule<P> {
                 sequence: 0,
                 published: Instant::now(),
                 turn: self.turns,
+                busy: false,
                 draining: false,
                 retired: false,
                 payload: Some(payload),
@@ -115,8 +120,8 @@ impl<P: Payload> Schedule<P> {
 
     /// Removes a retired slot that nothing uses any more.
     pub fn take_retired(&mut self) -> Option<(u64, P)> {
-        let is_done =
-            |slot: &mut Slot<P>| slot.retired && slot.place == Place::Free && !slot.is_busy();
+        self.slots.iter_mut().filter(|slot| slot.retired).for_each(Slot::poll);
+        let is_done = |slot: &mut Slot<P>| slot.retired && slot.place == Place::Free && !slot.busy;
         let index = self.slots.iter_mut().position(is_done)?;
         let slot = self.slots.remove(index);
         slot.payload.map(|payload| (slot.id, payload))
@@ -157,7 +162,7 @@ impl<P: Payload> Schedule<P> {
 
     fn take(&mut self, index: usize, place: Place) -> Ticket<P> {
         let slot = &mut self.slots[index];
-        slot.place = place;
+        (slot.place, slot.busy) = (place, false);
         let payload = slot.payload.take().expect("only a slot that no end holds is chosen");
         Ticket { id: slot.id, sequence: slot.sequence, published: slot.published, payload }
     }
@@ -171,7 +176,7 @@ impl<P: Payload> Schedule<P> {
     /// Drops the finished frames at `place` but the newest, and returns that.
     fn newest_finished(&mut self, place: Place) -> Option<usize> {
         let shown = self.shown;
-        let is_ready = |slot: &mut Slot<P>| slot.place == place && !slot.is_busy();
+        let is_ready = |slot: &mut Slot<P>| slot.place == place && !slot.busy;
         let newest =
             self.least(|slot| (is_ready(slot) && slot.sequence >= shown).then_some(!slot.sequence));
         let kept = newest.map_or(shown, |index| self.slots[index].sequence);
@@ -183,12 +188,20 @@ impl<P: Payload> Schedule<P> {
         newest
     }
 
-    fn busy(&mut self) -> usize {
-        self.slots.iter_mut().map(|slot| usize::from(slot.is_busy())).sum()
+    fn busy(&self) -> usize {
+        self.slots.iter().filter(|slot| slot.busy).count()
+    }
+
+    /// Only `Latest` looks at the GPU.
+    fn poll(&mut self) {
+        if self.rules.latest {
+            self.slots.iter_mut().for_each(Slot::poll);
+        }
     }
 
     /// Whether the producer can have a slot without giving up a frame.
     pub fn has_free(&mut self) -> bool {
+        self.poll();
         self.free_slot().is_some()
     }
 
@@ -196,8 +209,7 @@ impl<P: Payload> Schedule<P> {
         // Under `Latest`, GL must not queue up behind a slow kernel.
         let must_be_idle = self.rules.latest && !self.rules.cuda_produces;
         self.least(|slot| {
-            let usable =
-                slot.place == Place::Free && !slot.retired && !(must_be_idle && slot.is_busy());
+            let usable = slot.place == Place::Free && !slot.retired && !(must_be_idle && slot.busy);
             usable.then_some((slot.draining, slot.turn))
         })
     }
@@ -213,23 +225,34 @@ impl<P: Payload> Schedule<P> {
     }
 
     fn latest_for_cuda(&mut self) -> Result<usize, Blocked> {
-        let busy = self.busy();
-        if busy >= AHEAD {
-            return Err(Blocked::Gpu);
+        // The oldest first, and no further than is needed.
+        loop {
+            let chosen = if self.busy() < AHEAD { self.choose_for_cuda() } else { None };
+            let oldest = self.least(|slot| slot.busy.then_some(slot.turn));
+            let (None, Some(oldest)) = (chosen, oldest) else {
+                return chosen.ok_or(Blocked::OtherEnd);
+            };
+            self.slots[oldest].poll();
+            if self.slots[oldest].busy {
+                return Err(Blocked::Gpu);
+            }
         }
+    }
+
+    fn choose_for_cuda(&mut self) -> Option<usize> {
         let finished = self.newest_finished(Place::Queued);
         // With two slots of its own, the producer can go on without one that GL is still reading.
         let is_own =
             |slot: &&Slot<P>| !slot.retired && !slot.draining && slot.place != Place::Consuming;
         let can_spare_draining = self.slots.iter().filter(is_own).count() >= 2;
         match (self.free_slot(), finished) {
-            (Some(free), _) if !(self.slots[free].draining && can_spare_draining) => Ok(free),
+            (Some(free), _) if !(self.slots[free].draining && can_spare_draining) => Some(free),
             (_, Some(old)) if self.is_quick_and_followed(old) => {
                 self.hasty = true;
                 self.dropped += 1;
-                Ok(old)
+                Some(old)
             }
-            _ => Err(if busy > 0 { Blocked::Gpu } else { Blocked::OtherEnd }),
+            _ => None,
         }
     }
 
@@ -241,6 +264,7 @@ impl<P: Payload> Schedule<P> {
     }
 
     fn latest_for_gl(&mut self) -> Result<usize, Blocked> {
+        self.poll();
         self.newest_finished(Place::Returned);
         if let Some(free) = self.free_slot() {
             return Ok(free);
@@ -272,6 +296,7 @@ impl<P: Payload> Schedule<P> {
         is_ready: impl FnOnce(&P) -> bool,
     ) -> Result<Ticket<P>, Blocked> {
         let index = self.oldest(Place::Queued).ok_or(Blocked::OtherEnd)?;
+        self.poll();
         // Leaving GL two idle slots is what keeps it from ever waiting.
         if self.rules.latest && self.busy() >= AHEAD.min(self.depth() - 2) {
             return Err(Blocked::Gpu);
@@ -294,6 +319,7 @@ impl<P: Payload> Schedule<P> {
     pub fn receive_on_gl(&mut self) -> Result<Ticket<P>, Blocked> {
         let (from, to) = self.gl_places();
         let index = loop {
+            self.poll();
             let found =
                 if self.rules.latest { self.newest_finished(from) } else { self.oldest(from) };
             match (found, self.oldest(from)) {
@@ -324,6 +350,6 @@ impl<P: Payload> Schedule<P> {
         let slot = self.slots.iter_mut().find(|slot| slot.id == ticket.id);
         let slot = slot.expect("a slot that an end holds is never removed");
         (slot.place, slot.turn, slot.payload) = (place, self.turns, Some(ticket.payload));
-        (slot.sequence, slot.published) = (ticket.sequence, ticket.published);
+        (slot.sequence, slot.published, slot.busy) = (ticket.sequence, ticket.published, true);
     }
 }

@@ -1,6 +1,6 @@
 //! The CUDA sides of one hand-over, and the batched map of those that are registered.
 
-use super::CudaSide;
+use super::{CudaSide, Storage};
 use crate::{
     Error, Result,
     cuda::{self, Place, Resource, ResourceList, Stream},
@@ -83,21 +83,59 @@ impl Members {
         }
         self.scratch.map(resources(&self.list), stream)?;
         self.mapped = true;
-        self.find_addresses().inspect_err(|_| log_failure("undoing a map", self.unmap(stream)))
+        let arrived = self.find_addresses().and_then(|()| self.copy_packed(true, stream));
+        arrived.inspect_err(|_| self.undo_map(stream))
+    }
+
+    /// Unmaps with nothing written, after a hand-over has failed half-way.
+    pub fn undo_map(&mut self, stream: Stream) {
+        if std::mem::take(&mut self.mapped) {
+            log_failure("undoing a map", self.scratch.unmap(resources(&self.list), stream));
+        }
+    }
+
+    /// Copies between packed images and their arrays, where the access needs that.
+    fn copy_packed(&self, to_arrays: bool, stream: Stream) -> Result<()> {
+        let skip = if to_arrays { Mode::Discard } else { Mode::Read };
+        let is_due =
+            |it: &&Member| it.mode != skip && matches!(it.side.storage, Storage::Packed { .. });
+        for Member { side, address, .. } in self.list.iter().filter(is_due) {
+            let (image, mut address) = (side.shape.image(), *address);
+            for level in image.levels() {
+                let (packed, array) =
+                    (Place::device(address), side.place(stream.context, level, [0; 3])?);
+                let (from, to) = if to_arrays { (packed, array) } else { (array, packed) };
+                // SAFETY: the buffer is mapped and holds every level, and a release waits for the GPU.
+                unsafe {
+                    cuda::copy_box(
+                        from,
+                        to,
+                        image.level_size(level),
+                        image.format.texel_bytes(),
+                        stream,
+                    )
+                }?;
+                address += image.level_bytes(level) as u64;
+            }
+        }
+        Ok(())
     }
 
     fn find_addresses(&mut self) -> Result<()> {
-        for member in &mut self.list {
-            if let (Some(resource), Shape::Buffer(buffer)) =
-                (member.side.resource(), member.side.shape)
-            {
-                let (address, size) = resource.pointer()?;
-                if size < buffer.offset + buffer.bytes {
-                    let reason = format!("CUDA sees {size} bytes of a buffer of {}", buffer.total);
-                    return Err(Error::System { call: "cuGraphicsMapResources", reason });
+        for Member { side, address, .. } in &mut self.list {
+            let (resource, offset) = match (&side.storage, side.shape) {
+                (Storage::Registered { resource, offset, .. }, Shape::Buffer(_)) => {
+                    (resource, *offset)
                 }
-                member.address = address + buffer.offset as u64;
+                (Storage::Packed { resource, .. }, _) => (resource, 0),
+                _ => continue,
+            };
+            let ((start, size), needed) = (resource.pointer()?, offset + side.shape.bytes());
+            if size < needed {
+                let reason = format!("CUDA sees {size} bytes of a buffer that has {needed}");
+                return Err(Error::System { call: "cuGraphicsMapResources", reason });
             }
+            *address = start + offset as u64;
         }
         Ok(())
     }
@@ -105,6 +143,7 @@ impl Members {
     /// It does nothing the second time, so a hand-back that failed later can be tried again.
     pub fn unmap(&mut self, stream: Stream) -> Result<()> {
         if self.mapped {
+            self.copy_packed(false, stream)?;
             self.scratch.unmap(resources(&self.list), stream)?;
             self.mapped = false;
         }

@@ -10,7 +10,7 @@ pub(crate) use members::{Member, Members, Mode};
 
 use crate::{
     Result, Transport,
-    cuda::{self, Array, Context, DeviceMemory, MipmappedArray, Place, Pyramid, Resource, Stream},
+    cuda::{Array, Context, DeviceMemory, MipmappedArray, Place, Pyramid, Resource, Stream},
     shape::Shape,
 };
 use cache::Cache;
@@ -21,7 +21,13 @@ pub(crate) enum Storage {
     /// `fixed` says that the graphics API cannot swap the memory behind it.
     Registered {
         resource: Resource,
+        offset: usize,
         fixed: bool,
+    },
+    /// An image whose levels arrive and leave tightly packed, in a registered buffer.
+    Packed {
+        resource: Resource,
+        array: MipmappedArray,
     },
     Linear(DeviceMemory),
     Array(MipmappedArray),
@@ -48,7 +54,7 @@ impl CudaSide {
         backing: Option<Box<dyn Send + Sync>>,
     ) -> Arc<Self> {
         let transport = match (&storage, &backing) {
-            (Storage::Registered { .. }, _) => Transport::Registered,
+            (Storage::Registered { .. } | Storage::Packed { .. }, _) => Transport::Registered,
             (_, Some(_)) => Transport::Shared,
             (_, None) => Transport::Staged,
         };
@@ -69,32 +75,31 @@ impl CudaSide {
         gather: bool,
         stream: Stream,
     ) -> Result<Arc<Self>> {
-        let Shape::Image(image) = shape else {
-            let memory = DeviceMemory::zeroed(context, shape.bytes(), stream)?;
-            stream.synchronize()?;
-            return Ok(Self::new(shape, gather, Storage::Linear(memory), None));
+        let storage = match &shape {
+            Shape::Image(image) => {
+                Storage::Array(MipmappedArray::zeroed(context, image, gather, stream)?)
+            }
+            Shape::Buffer(buffer) => {
+                Storage::Linear(DeviceMemory::zeroed(context, buffer.bytes, stream)?)
+            }
         };
-        let array = MipmappedArray::new(context, &image, gather)?;
-        let side = Self::new(shape, gather, Storage::Array(array), None);
-        let slabs = crate::gl::Slab::split(&image, 16 << 20);
-        let largest = slabs.clone().map(|slab| slab.bytes(image.format)).max().unwrap_or(1);
-        let zeroes = DeviceMemory::zeroed(context, largest, stream)?;
-        let copied = slabs.into_iter().try_for_each(|slab| {
-            let to = side.place(context, slab.level, [0, slab.row, slab.layer])?;
-            let from = Place::device(zeroes.address);
-            // SAFETY: the slab lies in both, and both outlive the wait below.
-            unsafe { cuda::copy_box(from, to, slab.size, image.format.texel_bytes(), stream) }
-        });
-        stream.synchronize().and(copied).map(|()| side)
+        stream.synchronize().map(|()| Self::new(shape, gather, storage, None))
     }
 
     pub fn resource(&self) -> Option<&Resource> {
-        if let Storage::Registered { resource, .. } = &self.storage { Some(resource) } else { None }
+        match &self.storage {
+            Storage::Registered { resource, .. } | Storage::Packed { resource, .. } => {
+                Some(resource)
+            }
+            _ => None,
+        }
     }
 
     /// Whether dropping it frees something that queued kernels could still be using.
     pub fn needs_idle_gpu(&self) -> bool {
-        self.transport == Transport::Shared || !self.cache.lock().is_empty()
+        self.transport == Transport::Shared
+            || matches!(self.storage, Storage::Packed { .. })
+            || !self.cache.lock().is_empty()
     }
 
     /// A buffer's address, unless it is known only while it is mapped.
@@ -102,14 +107,14 @@ impl CudaSide {
         match &self.storage {
             Storage::Linear(memory) => memory.address,
             Storage::Address(address) => *address,
-            Storage::Registered { .. } | Storage::Array(_) => 0,
+            _ => 0,
         }
     }
 
     fn pyramid(&self) -> Result<Pyramid> {
         match &self.storage {
             Storage::Registered { resource, .. } => resource.pyramid(),
-            Storage::Array(array) => Ok(array.pyramid),
+            Storage::Array(array) | Storage::Packed { array, .. } => Ok(array.pyramid),
             _ => unreachable!("only an image is asked for its levels"),
         }
     }

@@ -1,14 +1,13 @@
 //! Takes on the user's own objects, and follows what the user does to them.
 
-use super::{Native, OpenGl, Transport};
+use super::{Native, OpenGl, Transport, registered::Attachment};
 use crate::{
     Error, Format, ObjectId, Result, Target,
     gl::{GlObject, Plane},
     registry::{Graphics, Handle, Object, Registry},
     shape::{BufferShape, Element, ImageShape, Shape},
-    side::CudaSide,
 };
-use std::{ops::Range, rc::Rc, sync::Arc};
+use std::{ops::Range, rc::Rc};
 
 /// What a handle's type and arguments say about an object.
 #[derive(Debug, Clone)]
@@ -33,7 +32,7 @@ impl Registry<OpenGl> {
     ) -> Result<Handle<OpenGl>> {
         let (_current, graphics) = (self.enter()?, &self.graphics);
         let gl = &graphics.gl;
-        let (object, side) = gl.checked("describing an object", || {
+        let (object, (side, stand_in)) = gl.checked("describing an object", || {
             gl.require(id)?;
             let object = match id {
                 ObjectId::Texture(name) => gl.texture(name)?,
@@ -48,7 +47,19 @@ impl Registry<OpenGl> {
             Ok((object, graphics.attach(object, &shape, gather, fixed)?))
         })?;
         let (claim, tag, owner) = (Some(claim), gl.tag(object).into(), None.into());
-        Ok(self.insert(id, side, Native { object, recipe: None, claim, tag, owner, _memory: None }))
+        Ok(self.insert(
+            id,
+            side,
+            Native {
+                object,
+                recipe: None,
+                claim,
+                tag,
+                owner,
+                stand_in: stand_in.into(),
+                _memory: None,
+            },
+        ))
     }
 }
 
@@ -99,11 +110,12 @@ impl OpenGl {
             return Err(Error::Changed { object: object.id, before, now });
         }
         let gather = object.side.borrow().gather;
-        let side = self.attach(native.object, &shape, gather, fixed)?;
+        let (side, stand_in) = self.attach(native.object, &shape, gather, fixed)?;
         if object.side.borrow().needs_idle_gpu() {
             self.settle();
         }
         object.side.replace(side);
+        native.stand_in.replace(stand_in);
         Ok(())
     }
 
@@ -140,12 +152,12 @@ impl OpenGl {
         shape: &Shape,
         gather: bool,
         fixed: bool,
-    ) -> Result<Arc<CudaSide>> {
+    ) -> Result<Attachment> {
         self.check_for_cuda(shape, gather)?;
         let attempt = |transport| {
             self.check(transport)?;
             match transport {
-                Transport::Staged => self.plain(shape, gather),
+                Transport::Staged => Ok((self.plain(shape, gather)?, None)),
                 _ => self.register(object, shape, gather, fixed),
             }
         };

@@ -34,6 +34,7 @@ pub(crate) enum Levels {
 pub(super) struct Made {
     pub side: Arc<CudaSide>,
     pub object: Owned<GlObject>,
+    pub stand_in: Option<Owned<GlObject>>,
     pub memory: Option<Rc<Owned<u32>>>,
 }
 
@@ -45,7 +46,13 @@ impl Registry<OpenGl> {
             gl.check_limits(image, recipe.renderbuffer)?;
         }
         graphics.check_for_cuda(&shape, recipe.gather)?;
-        let Made { side, object: owner, memory } = graphics
+        // GL would promise it, and then take minutes to find out.
+        if shape.bytes() > self.cuda.total_memory {
+            return Err(Error::OutOfMemory {
+                call: "creating an object larger than the GPU's memory",
+            });
+        }
+        let Made { side, object: owner, stand_in, memory } = graphics
             .choose(recipe.transport, |transport| graphics.make(transport, &shape, &recipe))?;
         let object = owner.raw;
         if !recipe.label.is_empty() {
@@ -62,7 +69,15 @@ impl Registry<OpenGl> {
         Ok(self.insert(
             object.id(),
             side,
-            Native { object, recipe, claim, tag, owner, _memory: memory },
+            Native {
+                object,
+                recipe,
+                claim,
+                tag,
+                owner,
+                stand_in: stand_in.into(),
+                _memory: memory,
+            },
         ))
     }
 }
@@ -89,19 +104,32 @@ impl OpenGl {
                 return unavailable(transport, format!("CUDA does not register {}", image.format));
             }
             _ => {
-                // First, as CUDA says when memory is short, where GL may promise what it lacks.
-                let plain =
-                    (transport == Transport::Staged).then(|| self.plain(shape, recipe.gather));
-                let plain = plain.transpose()?;
-                let object = self.with_storage(shape, recipe, |object| {
-                    self.gl.allocate(object, shape, recipe.gl_mappable);
-                    Ok(())
-                })?;
-                let register = || self.register(object.raw, shape, recipe.gather, true);
-                return Ok(Made { side: plain.map_or_else(register, Ok)?, object, memory: None });
+                let object = self.with_own_storage(shape, recipe)?;
+                let (side, stand_in) = match transport {
+                    Transport::Staged => (self.plain(shape, recipe.gather)?, None),
+                    _ => self.register(object.raw, shape, recipe.gather, true)?,
+                };
+                return Ok(Made { side, object, stand_in, memory: None });
             }
         };
         unavailable(transport, refusal)
+    }
+
+    /// A zeroed GL object in memory of GL's own.
+    pub(super) fn with_own_storage(
+        &self,
+        shape: &Shape,
+        recipe: &Recipe,
+    ) -> Result<Owned<GlObject>> {
+        let object = self.with_storage(shape, recipe, |object| {
+            self.gl.allocate(object, shape, recipe.gl_mappable);
+            Ok(())
+        })?;
+        if let Shape::Buffer(_) = shape {
+            // NVIDIA's driver lets a glBufferSubData overtake the clearing of a new buffer.
+            self.wait_for(&self.gl.fence()?, None)?;
+        }
+        Ok(object)
     }
 
     /// A zeroed GL object, to which `store` gives its storage.

@@ -13,7 +13,7 @@ mod staged;
 pub(crate) use adopt::Claim;
 pub(crate) use availability::Policy;
 pub(crate) use create::{Levels, Recipe};
-pub(crate) use shared::{Baton, GlPair};
+pub(crate) use shared::{Baton, GlSemaphores};
 
 use crate::{
     Result,
@@ -21,6 +21,7 @@ use crate::{
     error::log_failure,
     gl::{Barriers, Fence, Gl, GlObject, Owned, Tag},
     registry::{Batch, Graphics, Object},
+    side::Mode,
 };
 use shared::Shared;
 use staged::Staged;
@@ -80,13 +81,15 @@ pub(crate) struct Native {
     tag: RefCell<Option<Tag>>,
     /// Deletes it, if it is ours.
     owner: RefCell<Option<Owned<GlObject>>>,
+    /// See `registered`.
+    stand_in: RefCell<Option<Owned<GlObject>>>,
     _memory: Option<Rc<Owned<u32>>>,
 }
 
 /// The semaphores of a mapping.
 #[derive(Default)]
 pub(crate) struct Link {
-    pair: Option<(GlPair, Baton)>,
+    pair: Option<(GlSemaphores, Baton)>,
     barriers: Barriers,
     with_cuda: bool,
 }
@@ -114,7 +117,10 @@ impl OpenGl {
     pub(crate) fn list_shared(&self, barriers: &mut Barriers, batch: &Batch<Self>) -> bool {
         self.note_work();
         let shared = batch.iter().filter(|(_, member)| member.side.transport == Transport::Shared);
-        barriers.set(shared.map(|(object, _)| object.native.object));
+        barriers.set(
+            shared
+                .map(|(object, it)| (object.native.object, &it.side.shape, it.mode != Mode::Read)),
+        );
         !barriers.is_empty()
     }
 
@@ -149,14 +155,14 @@ impl Graphics for OpenGl {
     fn to_cuda(&self, link: &mut Link, batch: &mut Batch<Self>, stream: Stream) -> Result<()> {
         let has_shared = self.list_shared(&mut link.barriers, batch);
         if has_shared && link.pair.is_none() {
-            link.pair = Some(self.new_pair()?);
+            link.pair = Some(self.new_baton(false)?);
         }
         self.stage_to_cuda(batch, stream)?;
+        self.copy_stand_ins(batch, true)?;
         batch.members.map(stream)?;
         if let Some((pair, baton)) = link.pair.as_mut().filter(|_| has_shared) {
             baton.gl_gives(pair, &link.barriers);
-            let undo = |_: &_| log_failure("undoing a map", batch.members.unmap(stream));
-            baton.cuda_takes(stream).inspect_err(undo)?;
+            baton.cuda_takes(stream).inspect_err(|_| batch.members.undo_map(stream))?;
         }
         link.with_cuda = has_shared;
         Ok(())
@@ -170,6 +176,7 @@ impl Graphics for OpenGl {
             baton.gl_takes(pair, &link.barriers);
             link.with_cuda = false;
         }
+        self.copy_stand_ins(batch, false)?;
         self.stage_to_gl(batch, stream)
     }
 

@@ -5,21 +5,21 @@ use super::{OpenGl, Transport};
 use crate::{
     Result,
     cuda::{self, Event, PinnedMemory, Place, Stream},
-    gl::{GlObject, Slab},
+    gl::GlObject,
     registry::Batch,
-    shape::Shape,
+    shape::{Shape, Slab},
     side::{CudaSide, Member, Mode},
 };
-use std::{cell::OnceCell, sync::Arc};
+use std::{cell::RefCell, sync::Arc};
 
-/// Small enough to stay in the processor's cache, and large enough to hide a copy's start-up.
-const PIECE: usize = 1 << 20;
-/// Room for a piece, or for the longest row: 131,072 texels of 16 bytes.
-const ROOM: usize = 2 << 20;
+/// The size of a bay, which also holds the longest row: 131,072 texels of 16 bytes.
+const PIECE: usize = 2 << 20;
+/// Enough for CUDA to move a 4K frame in one go, without taking turns with GL on the GPU.
+const MOST_BAYS: usize = 32;
 
-/// Two bays of pinned memory, made at the first use. They are idle between calls.
+/// Bays of pinned memory, made as they are needed. They are idle between calls.
 #[derive(Default)]
-pub(super) struct Staged(OnceCell<[Bay; 2]>);
+pub(super) struct Staged(RefCell<Vec<Bay>>);
 
 struct Bay {
     memory: PinnedMemory,
@@ -42,7 +42,7 @@ pub(super) struct Piece<'a> {
 }
 
 impl<'a> Piece<'a> {
-    pub fn all(object: GlObject, member: &'a Member) -> impl Iterator<Item = Self> {
+    pub fn all(object: GlObject, member: &'a Member) -> impl Iterator<Item = Self> + Clone {
         let (bytes, image) = match &member.side.shape {
             Shape::Buffer(buffer) => (buffer.bytes, None),
             Shape::Image(image) => (0, Some(image)),
@@ -111,7 +111,7 @@ impl Bay {
 
     fn cuda_copy(&self, piece: Piece, to_host: bool, stream: Stream) -> Result<()> {
         assert!(piece.bytes() <= self.memory.bytes, "CUDA's limits keep a row within a bay");
-        // SAFETY: it fits, and `OpenGl::stage` waits for the stream before anything can be freed.
+        // SAFETY: it fits, and `with_bays` waits for the stream before anything can be freed.
         unsafe { piece.cuda_copy(self.memory.as_ptr(), to_host, stream) }?;
         self.copied.record(stream)
     }
@@ -125,12 +125,11 @@ impl OpenGl {
 
     /// Copies the Staged objects whose contents CUDA will look at.
     pub(crate) fn stage_to_cuda(&self, batch: &Batch<Self>, stream: Stream) -> Result<()> {
-        self.stage(batch, Mode::Discard, stream, |pieces, bays| {
-            for (piece, bay) in pieces.zip(bays.iter().cycle()) {
-                bay.gl_copy(self, piece, true)?;
-                bay.cuda_copy(piece, false, stream)?;
-            }
-            Ok(())
+        let pieces = pieces(batch, Mode::Discard);
+        self.with_bays(pieces.clone(), stream, |bays| {
+            pieces.zip(bays.iter().cycle()).try_for_each(|(piece, bay)| {
+                bay.gl_copy(self, piece, true).and_then(|()| bay.cuda_copy(piece, false, stream))
+            })
         })
     }
 
@@ -143,48 +142,42 @@ impl OpenGl {
             // The next hand-over may be on another stream, and must not overwrite what is being read.
             stream.synchronize()?;
         }
-        self.stage(batch, Mode::Read, stream, |pieces, bays| {
-            let mut arriving: Option<(Piece, &Bay)> = None;
-            for (piece, bay) in pieces.zip(bays.iter().cycle()) {
-                bay.cuda_copy(piece, true, stream)?;
-                if let Some((piece, bay)) = arriving.replace((piece, bay)) {
-                    bay.gl_copy(self, piece, false)?;
-                }
-            }
-            arriving.map_or(Ok(()), |(piece, bay)| bay.gl_copy(self, piece, false))
+        let pieces = pieces(batch, Mode::Read);
+        self.with_bays(pieces.clone(), stream, |bays| {
+            let mut arrived = pieces.zip(bays.iter().cycle());
+            let mut requests =
+                arrived.clone().map(|(piece, bay)| bay.cuda_copy(piece, true, stream));
+            requests.by_ref().take(bays.len()).collect::<Result<()>>()?;
+            arrived.try_for_each(|(piece, bay)| {
+                bay.gl_copy(self, piece, false).and_then(|()| requests.next().unwrap_or(Ok(())))
+            })
         })
     }
 
-    fn stage<'a>(
-        &'a self,
-        batch: &'a Batch<Self>,
-        skip: Mode,
+    fn with_bays<'a>(
+        &self,
+        pieces: impl Iterator<Item = Piece<'a>>,
         stream: Stream,
-        copy: impl FnOnce(&mut dyn Iterator<Item = Piece<'a>>, &'a [Bay; 2]) -> Result<()>,
+        copy: impl FnOnce(&[Bay]) -> Result<()>,
     ) -> Result<()> {
-        let mut pieces = batch
-            .iter()
-            .filter(|(_, member)| member.side.transport == Transport::Staged && member.mode != skip)
-            .flat_map(|(object, member)| Piece::all(object.native.object, member))
-            .peekable();
-        if pieces.peek().is_none() {
+        let (wanted, mut bays) = (pieces.take(MOST_BAYS).count(), self.staged.0.borrow_mut());
+        if wanted == 0 {
             return Ok(());
         }
-        let bay = || {
-            Ok::<_, crate::Error>(Bay {
-                memory: PinnedMemory::zeroed(&self.cuda, ROOM)?,
+        while bays.len() < wanted {
+            bays.push(Bay {
+                memory: PinnedMemory::zeroed(&self.cuda, PIECE)?,
                 copied: Event::new(&self.cuda)?,
-            })
-        };
-        let bays = match self.staged.0.get() {
-            Some(bays) => bays,
-            None => {
-                let bays = [bay()?, bay()?];
-                self.staged.0.get_or_init(|| bays)
-            }
-        };
+            });
+        }
         self.gl.barrier();
-        let copied = copy(&mut pieces, bays);
-        copied.and(stream.synchronize())
+        copy(&bays[..wanted]).and(stream.synchronize())
     }
+}
+
+fn pieces(batch: &Batch<OpenGl>, skip: Mode) -> impl Iterator<Item = Piece<'_>> + Clone {
+    let staged = batch
+        .iter()
+        .filter(move |(_, it)| it.side.transport == Transport::Staged && it.mode != skip);
+    staged.flat_map(|(object, member)| Piece::all(object.native.object, member))
 }

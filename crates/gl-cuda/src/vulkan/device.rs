@@ -18,6 +18,15 @@ impl Drop for Instance {
     }
 }
 
+/// Vulkan unloads its drivers with the instance. NVIDIA's shares a core with its EGL driver, and
+/// takes every EGL context of the process along. So its file is made to stay.
+fn keep_driver_loaded() {
+    if cfg!(unix) {
+        // SAFETY: Vulkan is about to load the same file.
+        std::mem::forget(unsafe { libloading::Library::new("libGLX_nvidia.so.0") });
+    }
+}
+
 pub(crate) struct Device {
     pub uuid: [u8; 16],
     pub(super) raw: ash::Device,
@@ -32,6 +41,7 @@ pub(crate) struct Device {
 
 impl Device {
     pub fn open(uuid: [u8; 16], driver_uuid: [u8; 16]) -> Result<Self> {
+        keep_driver_loaded();
         let missing = |reason: String| Error::System { call: "starting Vulkan", reason };
         // SAFETY: the loader's initialisers ask nothing of us, and every structure that is passed
         // outlives its call.

@@ -42,12 +42,6 @@ fn unavailable(reason: String) -> Error {
 
 impl Needs {
     pub fn of(device: &Arc<Device>, shape: &Shape) -> Result<Self> {
-        if shape.bytes() as u64 > device.max_allocation {
-            return Err(unavailable(format!(
-                "Vulkan allocates at most {} bytes",
-                device.max_allocation
-            )));
-        }
         let mut twin =
             Twin { device: device.clone(), buffer: vk::Buffer::null(), image: vk::Image::null() };
         let mut dedication = vk::MemoryDedicatedRequirements::default();
@@ -182,8 +176,16 @@ impl Memory {
         }
         // SAFETY: the device and the twin are alive, and the new memory is exportable.
         unsafe {
-            let raw =
-                device.raw.allocate_memory(&info, None).map_err(failed("vkAllocateMemory"))?;
+            // Past the stated limit an allocation may fail, and NVIDIA's succeeds.
+            let raw = device.raw.allocate_memory(&info, None).map_err(|code| {
+                match size > device.max_allocation {
+                    true => unavailable(format!(
+                        "Vulkan allocates at most {} bytes",
+                        device.max_allocation
+                    )),
+                    false => failed("vkAllocateMemory")(code),
+                }
+            })?;
             let memory = Self { device: device.clone(), raw };
             let handle = platform::export_memory(&device.memory_export, raw);
             Ok((memory, for_both(handle.map_err(failed("exporting memory"))?)?))

@@ -1,7 +1,10 @@
-//! A pair of binary semaphores, one for each direction.
+//! The binary semaphores of a hand-over, for both directions.
 //!
 //! Every signal gets exactly one wait, submitted after it: the baton remembers the signal that
 //! has none yet, and whoever touches it next waits for that first.
+//!
+//! A side that takes back its own signal must have done so *on the GPU* before the other side
+//! waits on that semaphore again. Otherwise the other's wait can take the old signal.
 
 use super::watchdog::{Watch, Watchdog};
 use crate::{
@@ -14,59 +17,71 @@ use crate::{
 };
 use std::{rc::Rc, sync::Arc};
 
-const TO_CUDA: usize = 0;
-const TO_GL: usize = 1;
+/// The other semaphores all go to CUDA.
+const TO_GL: usize = 0;
 
-/// GL's imports of the pair.
-pub(crate) struct GlPair {
-    semaphores: [Owned<u32>; 2],
+/// Under `Latest`, GL takes back the signal of each dropped frame, and is at most two frames ahead
+/// of the GPU. With three semaphores in turn, it never has to stop for that.
+const ROTATION: usize = 3;
+
+/// GL's imports of the semaphores.
+pub(crate) struct GlSemaphores {
+    names: Vec<Owned<u32>>,
     gl: Rc<Gl>,
 }
 
-/// CUDA's imports of the pair, and its state. Its owner waits for CUDA's work before it drops.
+/// CUDA's imports of them, and their state. Its owner waits for CUDA's work before it drops.
 pub(crate) struct Baton {
-    semaphores: [ExternalSemaphore; 2],
+    semaphores: Vec<ExternalSemaphore>,
     /// The semaphore that has a signal and no wait.
     signalled: Option<usize>,
+    /// The one that GL signals next.
+    to_cuda: usize,
     watch: Watch,
-    to_cuda: Semaphore,
+    originals: Vec<Semaphore>,
 }
 
 impl Baton {
-    pub(super) fn new(graphics: &OpenGl, watchdog: &Arc<Watchdog>) -> Result<(GlPair, Self)> {
-        let import = || -> Result<_> {
-            let (vulkan, [for_gl, for_cuda]) = Semaphore::new(&watchdog.device)?;
-            let gl = graphics.gl.import_semaphore(for_gl)?;
-            Ok((vulkan, gl, ExternalSemaphore::import(&graphics.cuda, for_cuda)?))
-        };
-        let (to_cuda, to_gl) = (import()?, import()?);
-        let watch = watchdog.watch(OwnedStream::new(&graphics.cuda)?, to_gl.0);
-        let pair = GlPair { semaphores: [to_cuda.1, to_gl.1], gl: graphics.gl.clone() };
-        Ok((
-            pair,
-            Self { semaphores: [to_cuda.2, to_gl.2], signalled: None, watch, to_cuda: to_cuda.0 },
-        ))
+    pub(super) fn new(
+        graphics: &OpenGl,
+        watchdog: &Arc<Watchdog>,
+        rotates: bool,
+    ) -> Result<(GlSemaphores, Self)> {
+        let (mut originals, mut names, mut semaphores) = (Vec::new(), Vec::new(), Vec::new());
+        for _ in 0..1 + if rotates { ROTATION } else { 1 } {
+            let (original, [for_gl, for_cuda]) = Semaphore::new(&watchdog.device)?;
+            originals.push(original);
+            names.push(graphics.gl.import_semaphore(for_gl)?);
+            semaphores.push(ExternalSemaphore::import(&graphics.cuda, for_cuda)?);
+        }
+        let watch = watchdog.watch(OwnedStream::new(&graphics.cuda)?, originals.remove(TO_GL));
+        let baton = Self { semaphores, signalled: None, to_cuda: 1, watch, originals };
+        Ok((GlSemaphores { names, gl: graphics.gl.clone() }, baton))
     }
 
-    pub fn gl_takes(&mut self, pair: &GlPair, barriers: &Barriers) {
-        if let Some(which) = self.signalled.take() {
-            pair.gl.wait(pair.semaphores[which].raw, barriers);
+    pub fn gl_takes(&mut self, own: &GlSemaphores, barriers: &Barriers) {
+        let Some(which) = self.signalled.take() else { return };
+        own.gl.wait(own.names[which].raw, barriers);
+        if which == TO_GL {
             self.watch.gl_waits();
+        } else if self.originals.len() == ROTATION {
+            self.to_cuda = which % ROTATION + 1;
+        } else {
+            own.gl.finish();
         }
     }
 
-    pub fn gl_gives(&mut self, pair: &GlPair, barriers: &Barriers) {
-        self.gl_takes(pair, barriers);
-        pair.gl.signal(pair.semaphores[TO_CUDA].raw, barriers);
-        self.signalled = Some(TO_CUDA);
+    pub fn gl_gives(&mut self, own: &GlSemaphores, barriers: &Barriers) {
+        self.gl_takes(own, barriers);
+        own.gl.signal(own.names[self.to_cuda].raw, barriers);
+        self.signalled = Some(self.to_cuda);
     }
 
     pub fn cuda_takes(&mut self, stream: Stream) -> Result<()> {
-        if let Some(which) = self.signalled {
-            self.semaphores[which].wait(stream)?;
-            self.signalled = None;
-        }
-        Ok(())
+        let Some(which) = self.signalled else { return Ok(()) };
+        self.semaphores[which].wait(stream)?;
+        self.signalled = None;
+        if which == TO_GL { stream.synchronize() } else { Ok(()) }
     }
 
     pub fn cuda_gives(&mut self, stream: Stream) -> Result<()> {
@@ -78,7 +93,7 @@ impl Baton {
 
     /// Frees both sides from waits that have timed out.
     pub(super) fn break_waits(&self) {
-        log_failure("freeing CUDA from a semaphore", self.to_cuda.signal());
+        log_failure("freeing CUDA from a semaphore", self.originals[self.to_cuda - 1].signal());
         self.watch.free_gl();
     }
 }

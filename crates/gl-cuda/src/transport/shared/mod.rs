@@ -5,11 +5,11 @@ mod pool;
 mod probe;
 mod watchdog;
 
-pub(crate) use baton::{Baton, GlPair};
+pub(crate) use baton::{Baton, GlSemaphores};
 
 use super::{OpenGl, Recipe, Transport, availability::unavailable, create::Made};
 use crate::{
-    Result,
+    Result, Target,
     shape::Shape,
     side::{CudaSide, Storage},
     vulkan::Needs,
@@ -41,6 +41,13 @@ impl Shared {
 
     pub fn create(&self, graphics: &OpenGl, shape: &Shape, recipe: &Recipe) -> Result<Made> {
         if let Shape::Image(image) = shape {
+            let is_layered = matches!(image.target, Target::Cube | Target::Tex2dArray);
+            if is_layered && (2..image.full_chain()).contains(&image.level_count) {
+                return unavailable(
+                    Transport::Shared,
+                    "GL and CUDA space a texture's layers differently unless it has one level, or all",
+                );
+            }
             self.prove(graphics, Some(image), recipe.gather)?;
         }
         self.create_unproven(graphics, shape, recipe)
@@ -59,12 +66,12 @@ impl Shared {
             Shape::Image(image) => Storage::Array(lease.map_image(image, recipe.gather)?),
         };
         let side = CudaSide::new(*shape, recipe.gather, storage, Some(Box::new(lease)));
-        Ok(Made { side, object, memory: Some(memory) })
+        Ok(Made { side, object, stand_in: None, memory: Some(memory) })
     }
 }
 
 impl OpenGl {
-    pub(crate) fn new_pair(&self) -> Result<(GlPair, Baton)> {
-        Baton::new(self, &self.shared()?.watchdog)
+    pub(crate) fn new_baton(&self, rotates: bool) -> Result<(GlSemaphores, Baton)> {
+        Baton::new(self, &self.shared()?.watchdog, rotates)
     }
 }

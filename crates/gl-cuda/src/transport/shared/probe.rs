@@ -61,10 +61,10 @@ impl Shared {
         let (gl, stream) = (&graphics.gl, graphics.stream.get());
         let made =
             self.create_unproven(graphics, shape, &Recipe { gather, ..Recipe::default() })?;
-        let (pair, mut baton) = Baton::new(graphics, &self.watchdog)?;
+        let (pair, mut baton) = Baton::new(graphics, &self.watchdog, false)?;
         let member = Member::new(made.side.clone(), Mode::ReadWrite);
         let mut barriers = Barriers::default();
-        barriers.set([made.object.raw].into_iter());
+        barriers.set([(made.object.raw, shape, true)].into_iter());
         let pieces = || Piece::all(made.object.raw, &member).zip(0..);
         let compare = |seen: &[u8], seed| match same(shape, seen, &pattern(seen.len(), seed)) {
             true => Ok(()),

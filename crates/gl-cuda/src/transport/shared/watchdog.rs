@@ -19,7 +19,7 @@ use std::{
     time::Duration,
 };
 
-const PERIOD: Duration = Duration::from_millis(100);
+const PERIOD: Duration = Duration::from_millis(50);
 
 static RUNNING: Mutex<Vec<Weak<Watchdog>>> = Mutex::new(Vec::new());
 
@@ -37,9 +37,9 @@ impl Watched {
             return;
         }
         let stream = self.stream.get();
-        let health = stream.context.enter().and_then(|_current| stream.is_idle());
-        if matches!(health, Err(Error::KernelFault { .. })) {
-            self.free_gl();
+        match stream.context.enter().and_then(|_current| stream.is_idle()) {
+            Err(Error::KernelFault { .. }) => self.free_gl(),
+            health => log_failure("watching for a fault", health),
         }
     }
 

@@ -1,0 +1,209 @@
+//! The one GL context and CUDA context that all cases run on.
+
+use anyhow::{Result, anyhow, ensure};
+use gl_cuda::{
+    GlName, Interop, Transport,
+    cudarc::{
+        driver::{CudaContext, CudaFunction, CudaStream, LaunchConfig, PushKernelArg},
+        nvrtc::Ptx,
+    },
+    glow::{self, HasContext},
+    headless::Headless,
+    sys,
+};
+use std::sync::Arc;
+
+pub const ONE_THREAD: LaunchConfig =
+    LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
+
+/// They take plain addresses and handles, so that every variant launches them in the same way.
+#[derive(Clone)]
+pub struct Kernels {
+    add: CudaFunction,
+    paint: CudaFunction,
+    inspect: CudaFunction,
+    pub stamp: CudaFunction,
+}
+
+fn over([width, height]: [u32; 2]) -> LaunchConfig {
+    LaunchConfig {
+        grid_dim: (width.div_ceil(64), height.div_ceil(16), 1),
+        block_dim: (16, 16, 1),
+        shared_mem_bytes: 0,
+    }
+}
+
+impl Kernels {
+    pub fn add(&self, stream: &CudaStream, from: u64, to: u64, words: u32) -> Result<()> {
+        let quads = words / 4;
+        let config = LaunchConfig {
+            grid_dim: (quads.div_ceil(256), 1, 1),
+            block_dim: (256, 1, 1),
+            shared_mem_bytes: 0,
+        };
+        Ok(unsafe {
+            stream.launch_builder(&self.add).arg(&from).arg(&to).arg(&quads).launch(config)
+        }
+        .map(drop)?)
+    }
+
+    pub fn paint(
+        &self,
+        stream: &CudaStream,
+        surface: u64,
+        size: [u32; 2],
+        frame: u32,
+    ) -> Result<()> {
+        Ok(unsafe {
+            stream
+                .launch_builder(&self.paint)
+                .arg(&surface)
+                .arg(&size[0])
+                .arg(&size[1])
+                .arg(&frame)
+                .launch(over(size))
+        }
+        .map(drop)?)
+    }
+
+    pub fn inspect(
+        &self,
+        stream: &CudaStream,
+        surface: u64,
+        size: [u32; 2],
+        frame: u32,
+        tally: u64,
+    ) -> Result<()> {
+        let mut launch = stream.launch_builder(&self.inspect);
+        Ok(unsafe {
+            launch
+                .arg(&surface)
+                .arg(&size[0])
+                .arg(&size[1])
+                .arg(&frame)
+                .arg(&tally)
+                .launch(over(size))
+        }
+        .map(drop)?)
+    }
+}
+
+pub struct Gpu {
+    pub smoke: bool,
+    pub kernels: Kernels,
+    pub stream: Arc<CudaStream>,
+    pub cuda: Arc<CudaContext>,
+    pub driver: sys::Driver,
+    /// It keeps Vulkan started between cases.
+    pub interop: Interop,
+    pub gl: glow::Context,
+    pub context: Headless,
+}
+
+impl Gpu {
+    pub fn new(smoke: bool) -> Result<Self> {
+        let context = Headless::new()?;
+        let (gl, interop) = (context.glow()?, context.interop()?);
+        let cuda = interop.cuda().clone();
+        let module = cuda.load_module(Ptx::from_src(include_str!("kernels.ptx")))?;
+        let [add, paint, inspect, stamp] = ["add", "paint", "inspect", "stamp"]
+            .map(|name| module.load_function(&format!("bench_{name}")));
+        let kernels = Kernels { add: add?, paint: paint?, inspect: inspect?, stamp: stamp? };
+        unsafe {
+            gl.pixel_store_i32(glow::PACK_ALIGNMENT, 1);
+            gl.pixel_store_i32(glow::UNPACK_ALIGNMENT, 1);
+        }
+        Ok(Self {
+            smoke,
+            kernels,
+            stream: cuda.new_stream()?,
+            cuda,
+            driver: sys::Driver::load()?,
+            interop,
+            gl,
+            context,
+        })
+    }
+
+    /// The GPU, and the drivers.
+    pub fn names(&self) -> (String, String) {
+        let report = self.interop.report();
+        (
+            report.device.name,
+            format!(
+                "GL {}, CUDA {}.{}",
+                report.gl_version, report.cuda_version.0, report.cuda_version.1
+            ),
+        )
+    }
+
+    /// An `Interop` on the transport that a variant's name ends with, or else on Shared.
+    pub fn interop_for(&self, variant: &str) -> Result<Interop> {
+        let named =
+            Transport::ALL.iter().find(|it| variant.ends_with(&it.to_string().to_lowercase()));
+        let builder = Interop::builder()
+            .cuda_context(self.cuda.clone())
+            .transport(named.map_or(Transport::Shared, |it| *it));
+        Ok(builder.build_from_glutin(self.context.display())?)
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        unsafe { self.gl.finish() };
+        Ok(self.stream.synchronize()?)
+    }
+
+    pub fn check_errors(&self) -> Result<()> {
+        let code = unsafe { self.gl.get_error() };
+        ensure!(code == glow::NO_ERROR, "GL error {code:#x}");
+        Ok(())
+    }
+
+    pub fn program(&self, source: &str) -> Result<glow::Program> {
+        let gl = &self.gl;
+        unsafe {
+            let program = gl.create_program().map_err(|it| anyhow!(it))?;
+            let shader = gl.create_shader(glow::COMPUTE_SHADER).map_err(|it| anyhow!(it))?;
+            gl.shader_source(shader, &format!("#version 450\n{source}"));
+            gl.compile_shader(shader);
+            gl.attach_shader(program, shader);
+            gl.link_program(program);
+            ensure!(gl.get_program_link_status(program), "{}", gl.get_shader_info_log(shader));
+            Ok(program)
+        }
+    }
+
+    pub fn read<const N: usize>(&self, buffer: GlName) -> [u32; N] {
+        let mut words = [0; N];
+        unsafe {
+            self.gl.memory_barrier(glow::ALL_BARRIER_BITS);
+            self.gl.bind_buffer(glow::COPY_READ_BUFFER, Some(glow::NativeBuffer(buffer)));
+            self.gl.get_buffer_sub_data(
+                glow::COPY_READ_BUFFER,
+                0,
+                gl_cuda::bytemuck::cast_slice_mut(&mut words),
+            );
+            self.gl.bind_buffer(glow::COPY_READ_BUFFER, None);
+        }
+        words
+    }
+
+    pub fn timestamp(&self) -> Result<glow::Query> {
+        let query = unsafe { self.gl.create_query() }.map_err(|it| anyhow!(it))?;
+        unsafe { self.gl.query_counter(query, glow::TIMESTAMP) };
+        Ok(query)
+    }
+
+    pub fn read_timestamp(&self, query: glow::Query) -> u64 {
+        let mut time = 0u64;
+        // With no query buffer bound, the offset is a pointer.
+        unsafe {
+            self.gl.get_query_parameter_u64_with_offset(
+                query,
+                glow::QUERY_RESULT,
+                &raw mut time as usize,
+            );
+            self.gl.delete_query(query);
+        }
+        time
+    }
+}

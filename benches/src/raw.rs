@@ -1,0 +1,220 @@
+//! The baseline: GL objects and the driver's own calls, as a careful user writes them.
+
+use crate::gpu::Gpu;
+use anyhow::{Result, anyhow};
+use gl_cuda::{
+    Extent, Format, GlName, Target,
+    cudarc::driver::sys as cu,
+    glow::{self, HasContext},
+    sys::{self, CUgraphicsResource},
+};
+use std::ptr::null_mut;
+
+/// A GL buffer, or a texture with immutable storage.
+pub struct Object<'a> {
+    gpu: &'a Gpu,
+    pub name: GlName,
+    target: Option<Target>,
+}
+
+impl<'a> Object<'a> {
+    pub fn buffer(gpu: &'a Gpu, bytes: usize) -> Result<Self> {
+        let gl = &gpu.gl;
+        unsafe {
+            let buffer = gl.create_named_buffer().map_err(|it| anyhow!(it))?;
+            gl.named_buffer_data_size(buffer, bytes.try_into()?, glow::DYNAMIC_COPY);
+            let clear: unsafe extern "system" fn(u32, u32, u32, u32, *const u8) =
+                std::mem::transmute(glutin::display::GlDisplay::get_proc_address(
+                    gpu.context.display(),
+                    c"glClearNamedBufferData",
+                ));
+            let format = if bytes.is_multiple_of(16) { Format::Rgba32Ui } else { Format::R8Ui };
+            let (layout, ty) = format.gl_format_and_type();
+            clear(buffer.0.get(), format.gl_internal_format(), layout, ty, std::ptr::null());
+            Ok(Self { gpu, name: buffer.0, target: None })
+        }
+    }
+
+    pub fn texture(
+        gpu: &'a Gpu,
+        target: Target,
+        format: Format,
+        size: impl Into<Extent>,
+    ) -> Result<Self> {
+        let (gl, format, [width, height, depth]) = (
+            &gpu.gl,
+            format.gl_internal_format(),
+            <[u32; 3]>::from(size.into()).map(|it| it as i32),
+        );
+        unsafe {
+            let texture = gl.create_named_texture(target.gl_target()).map_err(|it| anyhow!(it))?;
+            match target {
+                Target::Tex3d | Target::Tex2dArray => {
+                    gl.texture_storage_3d(texture, 1, format, width, height, depth)
+                }
+                _ => gl.texture_storage_2d(texture, 1, format, width, height),
+            }
+            Ok(Self { gpu, name: texture.0, target: Some(target) })
+        }
+    }
+
+    pub fn picture(gpu: &'a Gpu, size: [u32; 2]) -> Result<Self> {
+        Self::texture(gpu, Target::Tex2d, Format::Rgba8, size)
+    }
+}
+
+impl Drop for Object<'_> {
+    fn drop(&mut self) {
+        match self.target {
+            None => unsafe { self.gpu.gl.delete_buffer(glow::NativeBuffer(self.name)) },
+            Some(_) => unsafe { self.gpu.gl.delete_texture(glow::NativeTexture(self.name)) },
+        }
+    }
+}
+
+/// Objects that are registered once, and mapped together.
+pub struct Registered<'a> {
+    gpu: &'a Gpu,
+    resources: Vec<CUgraphicsResource>,
+    /// Each image's surface, kept for as long as its array stays the same.
+    surfaces: Vec<Option<(cu::CUarray, u64)>>,
+}
+
+impl<'a> Registered<'a> {
+    /// Each object comes with its `CU_GRAPHICS_MAP_RESOURCE_FLAGS`.
+    pub fn new<'o>(
+        gpu: &'a Gpu,
+        objects: impl IntoIterator<Item = (&'o Object<'o>, u32)>,
+    ) -> Result<Self> {
+        let (mut all, gl) =
+            (Self { gpu, resources: Vec::new(), surfaces: Vec::new() }, gpu.driver.gl);
+        for (object, flags) in objects {
+            let (mut resource, name) = (null_mut(), object.name.get());
+            unsafe {
+                match object.target {
+                    None => (gl.cuGraphicsGLRegisterBuffer)(&mut resource, name, flags),
+                    Some(it) => (gl.cuGraphicsGLRegisterImage)(
+                        &mut resource,
+                        name,
+                        it.gl_target(),
+                        sys::CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST,
+                    ),
+                }
+                .result()?;
+                (gpu.driver.graphics.cuGraphicsResourceSetMapFlags)(resource, flags).result()?;
+            }
+            all.resources.push(resource);
+            all.surfaces.push(None);
+        }
+        Ok(all)
+    }
+
+    pub fn map(&mut self) -> Result<()> {
+        let (count, stream) = (self.resources.len() as u32, self.gpu.stream.cu_stream().cast());
+        Ok(unsafe {
+            (self.gpu.driver.graphics.cuGraphicsMapResources)(
+                count,
+                self.resources.as_mut_ptr(),
+                stream,
+            )
+        }
+        .result()?)
+    }
+
+    pub fn unmap(&mut self) -> Result<()> {
+        let (count, stream) = (self.resources.len() as u32, self.gpu.stream.cu_stream().cast());
+        Ok(unsafe {
+            (self.gpu.driver.graphics.cuGraphicsUnmapResources)(
+                count,
+                self.resources.as_mut_ptr(),
+                stream,
+            )
+        }
+        .result()?)
+    }
+
+    pub fn address(&self, index: usize) -> Result<u64> {
+        let (mut address, mut size) = (0, 0);
+        unsafe {
+            (self.gpu.driver.graphics.cuGraphicsResourceGetMappedPointer)(
+                &mut address,
+                &mut size,
+                self.resources[index],
+            )
+        }
+        .result()?;
+        Ok(address)
+    }
+
+    pub fn array(&self, index: usize) -> Result<cu::CUarray> {
+        let (mut pyramid, mut array) = (null_mut(), null_mut());
+        unsafe {
+            (self.gpu.driver.graphics.cuGraphicsResourceGetMappedMipmappedArray)(
+                &mut pyramid,
+                self.resources[index],
+            )
+            .result()?;
+            cu::cuMipmappedArrayGetLevel(&mut array, pyramid.cast(), 0).result()?;
+        }
+        Ok(array)
+    }
+
+    pub fn surface(&mut self, index: usize) -> Result<u64> {
+        let array = self.array(index)?;
+        match self.surfaces[index] {
+            Some((known, surface)) if known == array => return Ok(surface),
+            Some((_, old)) => unsafe { cu::cuSurfObjectDestroy(old) }.result()?,
+            None => {}
+        }
+        Ok(self.surfaces[index].insert((array, surface_of(array)?)).1)
+    }
+}
+
+impl Drop for Registered<'_> {
+    fn drop(&mut self) {
+        self.surfaces.iter().flatten().for_each(|it| _ = unsafe { cu::cuSurfObjectDestroy(it.1) });
+        self.resources.iter().for_each(|&it| {
+            _ = unsafe { (self.gpu.driver.graphics.cuGraphicsUnregisterResource)(it) }
+        });
+    }
+}
+
+pub fn describe(array: cu::CUarray) -> cu::CUDA_RESOURCE_DESC {
+    let mut resource: cu::CUDA_RESOURCE_DESC = unsafe { std::mem::zeroed() };
+    resource.res.array.hArray = array;
+    resource
+}
+
+pub fn surface_of(array: cu::CUarray) -> Result<u64> {
+    let mut surface = 0;
+    unsafe { cu::cuSurfObjectCreate(&mut surface, &describe(array)) }.result()?;
+    Ok(surface)
+}
+
+/// Copies a whole RGBA8 array to or from tightly packed device or host memory.
+pub fn copy_array(
+    gpu: &Gpu,
+    array: cu::CUarray,
+    size: Extent,
+    (address, on_host): (u64, bool),
+    to_array: bool,
+) -> Result<()> {
+    use cu::CUmemorytype::*;
+    let (linear, row) =
+        (if on_host { CU_MEMORYTYPE_HOST } else { CU_MEMORYTYPE_DEVICE }, size.width as usize * 4);
+    let (from, to) =
+        if to_array { (linear, CU_MEMORYTYPE_ARRAY) } else { (CU_MEMORYTYPE_ARRAY, linear) };
+    let mut copy = std::mem::MaybeUninit::<cu::CUDA_MEMCPY3D>::zeroed();
+    unsafe {
+        let raw = copy.as_mut_ptr();
+        (&raw mut (*raw).srcMemoryType).write(from);
+        (&raw mut (*raw).dstMemoryType).write(to);
+        let (c, rows) = (copy.assume_init_mut(), size.height as usize);
+        (c.srcArray, c.srcHost, c.srcDevice, c.srcPitch, c.srcHeight) =
+            (array, address as _, address, row, rows);
+        (c.dstArray, c.dstHost, c.dstDevice, c.dstPitch, c.dstHeight) =
+            (array, address as _, address, row, rows);
+        (c.WidthInBytes, c.Height, c.Depth) = (row, rows, size.depth as usize);
+        Ok(cu::cuMemcpy3DAsync_v2(c, gpu.stream.cu_stream()).result()?)
+    }
+}

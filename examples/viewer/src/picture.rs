@@ -1,0 +1,56 @@
+//! Reads and writes picture files. In memory, row 0 is the bottom, as in GL.
+
+use anyhow::{Context, Result, ensure};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbaImage, imageops};
+use std::{io::Write, path::Path};
+
+/// The least that GL 4 promises for a texture's side, and enough for 268 megapixels.
+pub const LONGEST_SIDE: u32 = 16384;
+
+pub fn load(file: &Path) -> Result<RgbaImage> {
+    let read = || -> Result<_> {
+        let mut reader = ImageReader::open(file)?.with_guessed_format()?;
+        // The size is checked below, with a better message.
+        reader.no_limits();
+        let mut decoder = reader.into_decoder()?;
+        let ((width, height), orientation) = (decoder.dimensions(), decoder.orientation()?);
+        ensure!(
+            width.max(height) <= LONGEST_SIDE,
+            "it is {width}x{height}, and a side can be at most {LONGEST_SIDE}"
+        );
+        let mut picture = DynamicImage::from_decoder(decoder)?;
+        picture.apply_orientation(orientation);
+        Ok(imageops::flip_vertical(&picture.into_rgba8()))
+    };
+    // The decoder's errors repeat their causes, so only the first line of the chain is kept.
+    read().map_err(|error| {
+        anyhow::anyhow!("{} cannot be read as a PNG or JPEG: {error}", file.display())
+    })
+}
+
+/// A new file beside `file`, which goes away unless it is renamed.
+fn draft(file: &Path) -> Result<tempfile::NamedTempFile> {
+    let (folder, mut builder) =
+        (std::path::absolute(file)?.with_file_name(""), tempfile::Builder::new());
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    let made = builder.prefix(".viewer").tempfile_in(folder);
+    made.map_err(|error| anyhow::anyhow!("{} cannot be written: {}", file.display(), error.kind()))
+}
+
+/// Lets a bad path fail before the work, not after it.
+pub fn check_writable(file: &Path) -> Result<()> {
+    draft(file).map(drop)
+}
+
+/// Writes a PNG that appears whole or not at all.
+pub fn save(file: &Path, picture: &RgbaImage) -> Result<()> {
+    let (mut draft, mut png) = (draft(file)?, std::io::Cursor::new(Vec::new()));
+    imageops::flip_vertical(picture).write_to(&mut png, ImageFormat::Png)?;
+    let written = draft
+        .write_all(png.get_ref())
+        .and_then(|()| draft.persist(file).map_err(|error| error.error));
+    written.with_context(|| format!("{} cannot be written", file.display()))?;
+    println!("wrote {}", file.display());
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! The other examples.
+
+use gl_cuda_tests::{
+    Result, Test, bare,
+    programs::{headless, path, succeeds, windowed},
+    skip,
+};
+
+pub const TESTS: &[Test] = &[
+    bare!(doctor_reports_a_correct_round_trip),
+    bare!(capture_finds_the_right_depths),
+    bare!(particles_shows_steps_of_its_worker),
+    bare!(volume_runs),
+    bare!(egui_shows_what_cuda_drew),
+    bare!(plugin_loads_and_unloads_a_hundred_times),
+    bare!(wgl_filters_in_a_bare_window),
+    bare!(d3d9_mesh_draws_what_cuda_wrote),
+];
+
+fn says(mut command: std::process::Command, arguments: &[&str], words: &str) -> Result<()> {
+    let output = succeeds(command.args(arguments))?;
+    anyhow::ensure!(output.contains(words), "{output:?} lacks {words:?}");
+    Ok(())
+}
+
+fn doctor_reports_a_correct_round_trip() -> Result<()> {
+    says(headless("doctor")?, &[], "Staged: correct")
+}
+
+fn capture_finds_the_right_depths() -> Result<()> {
+    says(headless("capture")?, &[], "all 90 frames had the right depth")
+}
+
+fn particles_shows_steps_of_its_worker() -> Result<()> {
+    says(windowed(path("particles")?)?, &["--points", "5000", "--frames", "10"], "showed 10 steps")
+}
+
+fn volume_runs() -> Result<()> {
+    succeeds(windowed(path("volume")?)?.args(["--frames", "3"])).map(drop)
+}
+
+fn egui_shows_what_cuda_drew() -> Result<()> {
+    if cfg!(windows) {
+        return skip("it is not built for Wine");
+    }
+    says(windowed(path("egui")?)?, &["--check"], "the window shows CUDA's picture")
+}
+
+fn plugin_loads_and_unloads_a_hundred_times() -> Result<()> {
+    says(headless("plugin-host")?, &[], "100 rounds")
+}
+
+fn on_windows(name: &str, words: &str) -> Result<()> {
+    if cfg!(windows) {
+        says(windowed(path(name)?)?, &["--check"], words)
+    } else {
+        skip("it needs Windows")
+    }
+}
+
+fn wgl_filters_in_a_bare_window() -> Result<()> {
+    on_windows("wgl", "the window shows CUDA's picture")
+}
+
+fn d3d9_mesh_draws_what_cuda_wrote() -> Result<()> {
+    on_windows("d3d9-mesh", "the window shows CUDA's mesh")
+}
