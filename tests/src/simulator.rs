@@ -9,6 +9,13 @@ use std::{
 
 static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| {
     let file = std::env::var_os(xtask::simulator::STAGED_FILE)?;
+    if cfg!(windows) {
+        // Windows looks in System32 before PATH, but first among the modules that are loaded.
+        // SAFETY: as below.
+        std::mem::forget(unsafe {
+            Library::new(std::path::Path::new(&file).with_file_name("vulkan-1.dll"))
+        });
+    }
     // SAFETY: it is our own library, and has no initialisers.
     Some(unsafe { Library::new(file) }.expect("the staged simulator loads"))
 });

@@ -156,8 +156,10 @@ fn report_says_what_works(rig: &Rig) -> Result<()> {
 /// A context of its own, made current, as `cuGLCtxCreate` gives.
 pub fn raw_context() -> Result<sys::CUcontext> {
     let mut context = std::ptr::null_mut();
-    unsafe { (sys::Driver::load()?.gl.cuGLCtxCreate)(&mut context, 0, 0) }.result()?;
-    Ok(context)
+    match unsafe { (sys::Driver::load()?.gl.cuGLCtxCreate)(&mut context, 0, 0) } {
+        sys::CUresult::ERROR_OPERATING_SYSTEM => skip("cuGLCtxCreate needs NVIDIA's GL"),
+        code => Ok(code.result().map(|()| context)?),
+    }
 }
 
 fn current_cuda_context_is_left_as_it_was(rig: &Rig) -> Result<()> {

@@ -18,8 +18,11 @@ mod pixel_buffers;
 mod refusals;
 mod registry;
 mod ring;
+mod sources;
 mod stress;
 mod viewer;
+#[cfg(windows)]
+mod windows;
 
 fn main() -> gl_cuda_tests::Result<std::process::ExitCode> {
     gl_cuda_tests::runner::main(&[
@@ -36,7 +39,10 @@ fn main() -> gl_cuda_tests::Result<std::process::ExitCode> {
         lifetimes::TESTS,
         model::TESTS,
         faults::TESTS,
+        sources::TESTS,
         viewer::TESTS,
         examples::TESTS,
+        #[cfg(windows)]
+        windows::TESTS,
     ])
 }

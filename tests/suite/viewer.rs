@@ -190,7 +190,7 @@ fn window_follows_resizes_and_keys() -> Result<()> {
         "$0" --verify --size 160x120 & viewer=$!
         shows() { timeout 30 xdotool search --sync --name "$1" || { kill $viewer; exit 1; }; }
         window=$(shows 160x120) || exit
-        xdotool windowsize $window 201 99 windowfocus --sync $window key f key 1
+        xdotool windowsize $window 201 99 mousemove --window $window 9 9 windowfocus $window sleep 0.5 key f key 1
         shows '201x99 . invert . depth 1 . [0-9.]* ms' && xdotool key q && wait $viewer"#;
     let output = succeeds(windowed("sh")?.args(["-c", script]).arg(programs::path("viewer")?))?;
     assert!(

@@ -137,6 +137,14 @@ pub struct ImageInfo {
     pack: (u32, u32),
 }
 
+#[cfg(windows)]
+impl ImageInfo {
+    /// An image that is not GL's.
+    pub fn of(layout: Layout) -> Self {
+        Self { layout, base_level: 0, internal: 0, registers: true, target: 0, pack: (0, 0) }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Info {
     Buffer(usize),
@@ -329,11 +337,11 @@ impl Gl {
                     self.transfer_texture(name, image, memory, from_gl)
                 }
                 (Object::Renderbuffer(name), Info::Image(image)) => {
-                    drop(self.with_twin(name, |twin, copy| {
+                    _ = self.with_twin(name, |twin, copy| {
                         copy(true);
                         self.transfer_texture(twin, image, memory, from_gl);
                         copy(false);
-                    }))
+                    })
                 }
                 (_, Info::Buffer(_)) => {}
             }
@@ -425,7 +433,12 @@ fn texel(
         RGB10_A2UI => return packed(RGBA_INTEGER, UNSIGNED_INT_2_10_10_10_REV),
         R11F_G11F_B10F => return packed(RGB, UNSIGNED_INT_10F_11F_11F_REV),
         DEPTH_COMPONENT16 => {
-            return Some(((DEPTH_COMPONENT, UNSIGNED_SHORT), CU_AD_FORMAT_UNSIGNED_INT16, 1, false));
+            return Some((
+                (DEPTH_COMPONENT, UNSIGNED_SHORT),
+                CU_AD_FORMAT_UNSIGNED_INT16,
+                1,
+                false,
+            ));
         }
         DEPTH_COMPONENT32F => {
             return Some(((DEPTH_COMPONENT, FLOAT), CU_AD_FORMAT_FLOAT, 1, false));

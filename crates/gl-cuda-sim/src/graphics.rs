@@ -1,12 +1,12 @@
 //! Registration and the map family. A map copies the object out of GL, and an unmap copies it back.
 
 use crate::{
-    array::Pyramid,
+    array::{Layout, Pyramid},
     gl::{self, Gl, Info, Object},
     memory::Bytes,
     state::{Handle, Outcome, Sim, ensure},
 };
-use cudarc::driver::sys::CUDA_ARRAY3D_SURFACE_LDST;
+use cudarc::driver::sys::{CUDA_ARRAY3D_DESCRIPTOR, CUDA_ARRAY3D_SURFACE_LDST};
 use gl_cuda_sys::{self as sys, CUresult};
 use std::{
     rc::Rc,
@@ -35,6 +35,7 @@ pub struct Resource {
     mapped: Option<(Rc<Bytes>, u64)>,
     /// The last map's memory, kept so that the next cannot have its address.
     previous: Option<Rc<Bytes>>,
+    layers: Vec<Handle>,
 }
 
 struct GlSource {
@@ -88,6 +89,7 @@ impl Sim {
             flags: flags & 3,
             mapped: None,
             previous: None,
+            layers: Vec::new(),
         }))
     }
 
@@ -140,11 +142,43 @@ impl Sim {
             resource.source.transfer(&memory, false);
         }
         resource.previous = Some(memory);
+        resource.layers.drain(..).for_each(|layer| drop(self.pyramids.remove(layer)));
         match resource.info {
             Info::Buffer(_) => drop(self.allocations.remove(&reach)),
             Info::Image(_) => drop(self.pyramids.remove(reach as Handle)?),
         }
         Ok(())
+    }
+
+    /// An array of one layer, which lasts until the unmap.
+    fn layer(
+        &mut self,
+        resource: Handle,
+        pyramid: Handle,
+        layer: usize,
+        level: usize,
+    ) -> Outcome<Handle> {
+        let Pyramid { layout, memory, .. } = self.pyramids.get(pyramid)?;
+        let [Width, Height, layers] = layout.size(level);
+        let flat = Layout {
+            descriptor: CUDA_ARRAY3D_DESCRIPTOR {
+                Width,
+                Height,
+                Depth: 0,
+                Flags: 0,
+                ..layout.descriptor
+            },
+            levels: 1,
+        };
+        let part = Pyramid {
+            layout: flat,
+            memory: memory.clone(),
+            offset: layout.offset(level) + layer * flat.bytes(),
+        };
+        ensure(layer < layers, INVALID)?;
+        let part = self.pyramids.add(part);
+        self.resources.get(resource)?.layers.push(part);
+        self.level_handle(part, 0)
     }
 
     fn mapped(&mut self, handle: Handle) -> Outcome<(Info, u64)> {
@@ -215,8 +249,11 @@ driver! { sim;
     }
     Context fn cuGraphicsSubResourceGetMappedArray(out: *mut Handle, handle: Handle, layer: u32, level: u32) {
         let (Info::Image(image), pyramid) = sim.mapped(handle)? else { return Err(CUresult::ERROR_NOT_MAPPED_AS_ARRAY) };
-        ensure(!image.layout.is_layered(), CUresult::ERROR_NOT_SUPPORTED)?;
-        let index = (level as usize).checked_sub(image.base_level).filter(|_| layer == 0).ok_or(INVALID)?;
+        let index = (level as usize).checked_sub(image.base_level).filter(|&it| it < image.layout.levels).ok_or(INVALID)?;
+        if image.layout.is_layered() {
+            return sim.layer(handle, pyramid as Handle, layer as usize, index).map(|array| *out = array);
+        }
+        ensure(layer == 0, INVALID)?;
         sim.level_handle(pyramid as Handle, index).map(|array| *out = array)
     }
 }

@@ -34,3 +34,5 @@ mod memory;
 mod shared;
 mod state;
 mod stream;
+#[cfg(windows)]
+mod windows;

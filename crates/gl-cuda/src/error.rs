@@ -30,6 +30,9 @@ pub enum Error {
     #[error("this OpenGL context ({version}) cannot {needed}")]
     UnsupportedGl { version: String, needed: String },
 
+    #[error("CUDA cannot use this Direct3D device: {reason}")]
+    UnsupportedDirect3d { reason: String },
+
     #[error("no headless OpenGL context could be made: {reason}")]
     Headless { reason: String },
 

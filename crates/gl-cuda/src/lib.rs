@@ -37,6 +37,8 @@ pub mod format;
 mod gl;
 #[macro_use]
 mod handles;
+#[cfg(all(windows, feature = "d3d9"))]
+pub mod d3d9;
 #[cfg(feature = "glutin")]
 pub mod headless;
 mod interop;
@@ -49,6 +51,8 @@ mod side;
 pub mod target;
 mod transport;
 mod vulkan;
+#[cfg(windows)]
+pub mod wgl;
 
 mod sealed {
     pub trait Sealed {}

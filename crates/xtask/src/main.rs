@@ -2,6 +2,8 @@
 
 mod bundle;
 mod packages;
+mod release;
+mod wine;
 
 use anyhow::{Context, Result, bail};
 use clap::Parser;
@@ -34,7 +36,14 @@ enum Task {
         /// Fail if there is no NVIDIA GPU
         #[arg(long)]
         require_gpu: bool,
+        /// Build for Windows, and run the suite under Wine
+        #[arg(long, conflicts_with = "require_gpu")]
+        windows: bool,
+        /// Run only the suite, with these arguments, such as a filter or `-- --ignored`
+        suite_arguments: Vec<OsString>,
     },
+    /// Packages both crates, and uses them from outside the checkout
+    CheckRelease,
     /// Reports what the real drivers can do
     Doctor,
     /// Makes a folder with the viewer, tests and benchmark, for a GPU machine with no Rust
@@ -52,7 +61,13 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Demo { viewer_arguments } => demo(viewer_arguments),
         Task::Example { name, arguments } => example(&name, &arguments),
-        Task::Test { require_gpu } => done(test(require_gpu)),
+        Task::Test { windows: true, suite_arguments, .. } if cfg!(unix) => {
+            done(wine::test(&suite_arguments))
+        }
+        Task::Test { require_gpu, suite_arguments, .. } => {
+            done(test(require_gpu, &suite_arguments))
+        }
+        Task::CheckRelease => done(release::check()),
         Task::Doctor => {
             exit_code(cargo().args(["run", "--quiet", "--release", "--package", "gl-cuda-doctor"]))
         }
@@ -92,24 +107,28 @@ fn demo(mut arguments: Vec<OsString>) -> Result<ExitCode> {
 
 fn example(name: &str, arguments: &[OsString]) -> Result<ExitCode> {
     packages::ensure(&[packages::DEMO])?;
-    let build =
-        |package: &str| artifacts(cargo().args(["build", "--release", "--package", package]));
     let built = build(&format!("gl-cuda-{name}"))?;
     let mut program =
         Command::new(find(&built, name).or_else(|_| find(&built, &format!("{name}-host")))?);
-    let mut simulator = None;
-    if let Some(reason) = missing_gpu() {
-        eprintln!(
-            "There is no NVIDIA GPU ({reason}), so this runs on the simulator. Its speed means nothing."
-        );
-        simulator
-            .insert(Staged::new(&find(&build("gl-cuda-sim")?, "gl_cuda_sim")?)?)
-            .apply(&mut program)?;
-    }
+    let _simulator = simulate_if_needed(&mut program)?;
     exit_code(program.args(arguments))
 }
 
-fn test(require_gpu: bool) -> Result<()> {
+fn build(package: &str) -> Result<Vec<(String, std::path::PathBuf)>> {
+    artifacts(cargo().args(["build", "--release", "--package", package]))
+}
+
+/// The result must outlive the program.
+fn simulate_if_needed(program: &mut Command) -> Result<Option<Staged>> {
+    let Some(reason) = missing_gpu() else { return Ok(None) };
+    eprintln!(
+        "There is no NVIDIA GPU ({reason}), so this runs on the simulator. Its speed means nothing."
+    );
+    let staged = Staged::new(&find(&build("gl-cuda-sim")?, "gl_cuda_sim")?)?;
+    staged.apply(program).map(|()| Some(staged))
+}
+
+fn test(require_gpu: bool, suite_arguments: &[OsString]) -> Result<()> {
     let mut command = cargo();
     if require_gpu {
         if let Some(reason) = missing_gpu() {
@@ -118,5 +137,9 @@ fn test(require_gpu: bool) -> Result<()> {
         command.env(REQUIRE_GPU, "1");
     }
     packages::ensure(&[packages::DEMO, packages::TESTS])?;
-    run(command.args(["test", "--workspace"]))
+    command.args(["test", "--workspace"]);
+    if !suite_arguments.is_empty() {
+        command.args(["--test", "suite", "--"]).args(suite_arguments);
+    }
+    run(&mut command)
 }

@@ -44,6 +44,8 @@ impl Staged {
         for name in ["libcuda.so.1", "libvulkan.so.1"] {
             std::os::unix::fs::symlink("libcuda.so", folder.path().join(name))?;
         }
+        #[cfg(windows)]
+        std::fs::copy(library, folder.path().join("vulkan-1.dll"))?;
         Ok(Self { folder, file })
     }
 

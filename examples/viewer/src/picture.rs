@@ -10,6 +10,7 @@ pub const LONGEST_SIDE: u32 = 16384;
 pub fn load(file: &Path) -> Result<RgbaImage> {
     let read = || -> Result<_> {
         let mut reader = ImageReader::open(file)?.with_guessed_format()?;
+        let is_jpeg = reader.format() == Some(ImageFormat::Jpeg);
         // The size is checked below, with a better message.
         reader.no_limits();
         let mut decoder = reader.into_decoder()?;
@@ -18,6 +19,7 @@ pub fn load(file: &Path) -> Result<RgbaImage> {
             width.max(height) <= LONGEST_SIDE,
             "it is {width}x{height}, and a side can be at most {LONGEST_SIDE}"
         );
+        ensure!(!is_jpeg || has_its_end(&std::fs::read(file)?), "it is cut off");
         let mut picture = DynamicImage::from_decoder(decoder)?;
         picture.apply_orientation(orientation);
         Ok(imageops::flip_vertical(&picture.into_rgba8()))
@@ -26,6 +28,16 @@ pub fn load(file: &Path) -> Result<RgbaImage> {
     read().map_err(|error| {
         anyhow::anyhow!("{} cannot be read as a PNG or JPEG: {error}", file.display())
     })
+}
+
+/// The JPEG decoder paints what is missing grey, and says nothing.
+fn has_its_end(jpeg: &[u8]) -> bool {
+    // The headers are passed over, since a thumbnail among them has an end of its own.
+    let mut rest = jpeg.get(2..).unwrap_or_default();
+    while let [0xFF, 0xC0..0xD0 | 0xDB..0xFF, high, low, ..] = *rest {
+        rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
+    }
+    rest.windows(2).any(|marker| marker == [0xFF, 0xD9])
 }
 
 /// A new file beside `file`, which goes away unless it is renamed.

@@ -39,6 +39,11 @@ macro_rules! functions {
         /// `name` is a C string.
         #[unsafe(no_mangle)]
         unsafe extern "system" fn vkGetInstanceProcAddr(_owner: Handle, name: *const c_char) -> *const c_void {
+            #[cfg(windows)]
+            if let Some(original) = crate::windows::original(vkGetInstanceProcAddr as *const c_void) {
+                // SAFETY: the caller's promise.
+                return unsafe { original(_owner, name) };
+            }
             // SAFETY: the caller's promise.
             match unsafe { CStr::from_ptr(name) }.to_str() {
                 Ok("vkGetDeviceProcAddr") => vkGetInstanceProcAddr as *const c_void,

@@ -4,7 +4,7 @@ use super::{Context, DeviceMemory, Place, Raw, Stream, copy_box};
 use crate::{
     Error, Extent, Result, Target,
     format::Channel,
-    shape::{ImageShape, Slab},
+    shape::{ImageShape, Shape, Slab},
 };
 use cudarc::driver::sys::{self, CUarray_format::*, CUdevice_attribute::*, CUresourcetype::*};
 use std::sync::Arc;
@@ -65,8 +65,14 @@ impl MipmappedArray {
         stream.synchronize().and(copied).map(|()| array)
     }
 
-    /// Refuses an image that is larger than the device's surfaces can be.
-    pub fn check_limits(context: &Context, shape: &ImageShape) -> Result<()> {
+    /// Refuses an image that is larger than the device's surfaces can be, or that it cannot gather from.
+    pub fn check_limits(context: &Context, shape: &Shape, gather: bool) -> Result<()> {
+        let Shape::Image(shape) = shape else { return Ok(()) };
+        if gather && !matches!(shape.target, Target::Tex2d | Target::Rectangle) {
+            let (what, rule) =
+                (format!("a {shape} for gather"), "CUDA gathers only from 2D images");
+            return Err(Error::InvalidSize { what, rule: rule.into() });
+        }
         let (width, height, depth) = match shape.target {
             Target::Tex2d | Target::Rectangle => (
                 CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_WIDTH,

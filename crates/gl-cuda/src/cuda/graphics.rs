@@ -1,6 +1,6 @@
 //! Registered graphics resources.
 
-use super::{Context, Pyramid, Raw, Stream};
+use super::{Array, Context, Pyramid, Raw, Stream};
 use crate::Result;
 use gl_cuda_sys::{self as sys, CUgraphicsResource, CUresult};
 use std::{
@@ -73,6 +73,17 @@ impl Resource {
         // SAFETY: the resource is alive, and the pointers valid.
         let code = unsafe { get(&mut address, &mut size, self.raw.0) };
         self.context.check("cuGraphicsResourceGetMappedPointer", code).map(|()| (address, size))
+    }
+
+    /// One level of one face of a mapped cube map.
+    pub fn face(&self, face: u32, level: u32) -> Result<Array> {
+        let (mut raw, get) =
+            (std::ptr::null_mut(), self.functions().cuGraphicsSubResourceGetMappedArray);
+        // SAFETY: the resource is alive, and the pointer valid.
+        let code = unsafe { get(&mut raw, self.raw.0, face, level) };
+        self.context
+            .check("cuGraphicsSubResourceGetMappedArray", code)
+            .map(|()| Array(Raw(raw.cast())))
     }
 
     /// The levels of a mapped image.

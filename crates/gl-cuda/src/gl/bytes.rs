@@ -18,7 +18,12 @@ impl Gl {
     ///
     /// # Safety
     /// `data` is null, or leads to `bytes` bytes.
-    unsafe fn go_between(&self, target: u32, bytes: usize, data: *const u8) -> Result<impl Sized> {
+    pub(super) unsafe fn go_between(
+        &self,
+        target: u32,
+        bytes: usize,
+        data: *const u8,
+    ) -> Result<impl Sized> {
         // SAFETY: the context is current; the caller's promise.
         unsafe {
             let buffer = self.glow.create_buffer().map_err(no_name)?;

@@ -76,6 +76,28 @@ impl Gl {
         self.unpack(&Plane::of(of, shape, slab.level), shape.format, slab, Pixels::Host(data))
     }
 
+    /// As `write_slab`, by way of a buffer.
+    pub fn stream_slab(
+        &self,
+        of: GlObject,
+        shape: &ImageShape,
+        slab: Slab,
+        data: &[u8],
+    ) -> Result<()> {
+        assert_eq!(data.len(), slab.bytes(shape.format));
+        // SAFETY: the length is the slice's.
+        let _between =
+            unsafe { self.go_between(glow::COPY_READ_BUFFER, data.len(), data.as_ptr()) }?;
+        let buffer =
+            self.bound(glow::COPY_READ_BUFFER).ok_or_else(|| no_name("no buffer".into()))?;
+        self.unpack(
+            &Plane::of(of, shape, slab.level),
+            shape.format,
+            slab,
+            Pixels::Buffer(buffer, 0),
+        )
+    }
+
     /// Whether `copy_packed` can take this image.
     pub fn can_pack_whole(&self, shape: &ImageShape) -> bool {
         i32::try_from(shape.bytes()).is_ok() && !(self.is_es() && shape.format.is_padded())

@@ -5,7 +5,7 @@ use crate::{
     Error, Result,
     cuda::{self, Place, Resource, ResourceList, Stream},
     error::log_failure,
-    shape::Shape,
+    shape::{Shape, Slab},
 };
 use gl_cuda_sys as sys;
 use std::sync::Arc;
@@ -83,7 +83,7 @@ impl Members {
         }
         self.scratch.map(resources(&self.list), stream)?;
         self.mapped = true;
-        let arrived = self.find_addresses().and_then(|()| self.copy_packed(true, stream));
+        let arrived = self.find_addresses().and_then(|()| self.copy_arrays(true, stream));
         arrived.inspect_err(|_| self.undo_map(stream))
     }
 
@@ -94,28 +94,28 @@ impl Members {
         }
     }
 
-    /// Copies between packed images and their arrays, where the access needs that.
-    fn copy_packed(&self, to_arrays: bool, stream: Stream) -> Result<()> {
+    /// Copies to the arrays of images that are not mapped as one, or back, where the access needs that.
+    fn copy_arrays(&self, to_arrays: bool, stream: Stream) -> Result<()> {
         let skip = if to_arrays { Mode::Discard } else { Mode::Read };
-        let is_due =
-            |it: &&Member| it.mode != skip && matches!(it.side.storage, Storage::Packed { .. });
+        let is_due = |it: &&Member| {
+            it.mode != skip
+                && matches!(it.side.storage, Storage::Packed { .. } | Storage::Faces { .. })
+        };
         for Member { side, address, .. } in self.list.iter().filter(is_due) {
             let (image, mut address) = (side.shape.image(), *address);
-            for level in image.levels() {
-                let (packed, array) =
-                    (Place::device(address), side.place(stream.context, level, [0; 3])?);
-                let (from, to) = if to_arrays { (packed, array) } else { (array, packed) };
-                // SAFETY: the buffer is mapped and holds every level, and a release waits for the GPU.
-                unsafe {
-                    cuda::copy_box(
-                        from,
-                        to,
-                        image.level_size(level),
-                        image.format.texel_bytes(),
-                        stream,
-                    )
-                }?;
-                address += image.level_bytes(level) as u64;
+            for slab in Slab::split(image, usize::MAX) {
+                let mapped = match &side.storage {
+                    Storage::Faces { resource, .. } => Place::Array {
+                        array: resource.face(slab.layer, slab.level)?,
+                        origin: [0; 3],
+                    },
+                    _ => Place::device(address),
+                };
+                let own = side.place(stream.context, slab.level, [0, 0, slab.layer])?;
+                let (from, to) = if to_arrays { (mapped, own) } else { (own, mapped) };
+                // SAFETY: the resource is mapped and holds every slab, and a release waits for the GPU.
+                unsafe { cuda::copy_box(from, to, slab.size, image.format.texel_bytes(), stream) }?;
+                address += slab.bytes(image.format) as u64;
             }
         }
         Ok(())
@@ -143,7 +143,7 @@ impl Members {
     /// It does nothing the second time, so a hand-back that failed later can be tried again.
     pub fn unmap(&mut self, stream: Stream) -> Result<()> {
         if self.mapped {
-            self.copy_packed(false, stream)?;
+            self.copy_arrays(false, stream)?;
             self.scratch.unmap(resources(&self.list), stream)?;
             self.mapped = false;
         }

@@ -29,6 +29,12 @@ pub(crate) enum Storage {
         resource: Resource,
         array: MipmappedArray,
     },
+    /// A Direct3D cube map, whose faces CUDA reaches only one by one. They are copied to one array.
+    #[cfg_attr(not(all(windows, feature = "d3d9")), expect(dead_code))]
+    Faces {
+        resource: Resource,
+        array: MipmappedArray,
+    },
     Linear(DeviceMemory),
     Array(MipmappedArray),
     /// A part of what `CudaSide::backing` keeps alive.
@@ -54,7 +60,9 @@ impl CudaSide {
         backing: Option<Box<dyn Send + Sync>>,
     ) -> Arc<Self> {
         let transport = match (&storage, &backing) {
-            (Storage::Registered { .. } | Storage::Packed { .. }, _) => Transport::Registered,
+            (Storage::Registered { .. } | Storage::Packed { .. } | Storage::Faces { .. }, _) => {
+                Transport::Registered
+            }
             (_, Some(_)) => Transport::Shared,
             (_, None) => Transport::Staged,
         };
@@ -88,9 +96,9 @@ impl CudaSide {
 
     pub fn resource(&self) -> Option<&Resource> {
         match &self.storage {
-            Storage::Registered { resource, .. } | Storage::Packed { resource, .. } => {
-                Some(resource)
-            }
+            Storage::Registered { resource, .. }
+            | Storage::Packed { resource, .. }
+            | Storage::Faces { resource, .. } => Some(resource),
             _ => None,
         }
     }
@@ -98,7 +106,7 @@ impl CudaSide {
     /// Whether dropping it frees something that queued kernels could still be using.
     pub fn needs_idle_gpu(&self) -> bool {
         self.transport == Transport::Shared
-            || matches!(self.storage, Storage::Packed { .. })
+            || matches!(self.storage, Storage::Packed { .. } | Storage::Faces { .. })
             || !self.cache.lock().is_empty()
     }
 
@@ -114,7 +122,9 @@ impl CudaSide {
     fn pyramid(&self) -> Result<Pyramid> {
         match &self.storage {
             Storage::Registered { resource, .. } => resource.pyramid(),
-            Storage::Array(array) | Storage::Packed { array, .. } => Ok(array.pyramid),
+            Storage::Array(array)
+            | Storage::Packed { array, .. }
+            | Storage::Faces { array, .. } => Ok(array.pyramid),
             _ => unreachable!("only an image is asked for its levels"),
         }
     }

@@ -3,6 +3,7 @@
 use super::{Native, OpenGl, Transport, registered::Attachment};
 use crate::{
     Error, Format, ObjectId, Result, Target,
+    cuda::MipmappedArray,
     gl::{GlObject, Plane},
     registry::{Graphics, Handle, Object, Registry},
     shape::{BufferShape, Element, ImageShape, Shape},
@@ -153,7 +154,7 @@ impl OpenGl {
         gather: bool,
         fixed: bool,
     ) -> Result<Attachment> {
-        self.check_for_cuda(shape, gather)?;
+        MipmappedArray::check_limits(&self.cuda, shape, gather)?;
         let attempt = |transport| {
             self.check(transport)?;
             match transport {

@@ -2,7 +2,7 @@
 
 use super::{Claim, Native, OpenGl, Transport, availability::unavailable};
 use crate::{
-    Error, Result, Target,
+    Error, Result,
     cuda::MipmappedArray,
     gl::{GlObject, Owned},
     registry::{Handle, Registry},
@@ -45,7 +45,7 @@ impl Registry<OpenGl> {
         if let Shape::Image(image) = &shape {
             gl.check_limits(image, recipe.renderbuffer)?;
         }
-        graphics.check_for_cuda(&shape, recipe.gather)?;
+        MipmappedArray::check_limits(&self.cuda, &shape, recipe.gather)?;
         // GL would promise it, and then take minutes to find out.
         if shape.bytes() > self.cuda.total_memory {
             return Err(Error::OutOfMemory {
@@ -83,16 +83,6 @@ impl Registry<OpenGl> {
 }
 
 impl OpenGl {
-    pub(super) fn check_for_cuda(&self, shape: &Shape, gather: bool) -> Result<()> {
-        let Shape::Image(image) = shape else { return Ok(()) };
-        if gather && !matches!(image.target, Target::Tex2d | Target::Rectangle) {
-            let (what, rule) =
-                (format!("a {image} for gather"), "CUDA gathers only from 2D images");
-            return Err(Error::InvalidSize { what, rule: rule.into() });
-        }
-        MipmappedArray::check_limits(&self.cuda, image)
-    }
-
     fn make(&self, transport: Transport, shape: &Shape, recipe: &Recipe) -> Result<Made> {
         let refusal = match (transport, shape) {
             (Transport::Shared, _) if recipe.renderbuffer => {

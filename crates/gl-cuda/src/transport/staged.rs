@@ -95,6 +95,12 @@ impl<'a> Piece<'a> {
                 gl.write_bytes(object.name(), offset + start, host)
             }
             (Part::Texels(slab), true) => gl.read_slab(object, shape.image(), slab, host),
+            // NVIDIA's GL is slow to upload a part of a level from the host. Mesa's would copy twice.
+            (Part::Texels(slab), false)
+                if graphics.policy.drawing.is_ok() && gl.can_pack_whole(shape.image()) =>
+            {
+                gl.stream_slab(object, shape.image(), slab, host)
+            }
             (Part::Texels(slab), false) => gl.write_slab(object, shape.image(), slab, host),
         }
     }

@@ -1,0 +1,155 @@
+//! What must agree with something else in the source tree.
+
+use crate::matrix::{carries, exists, targets};
+use gl_cuda::{Format, Target, Transport};
+use gl_cuda_tests::{Result, Test, bare, programs, skip};
+use std::{fmt::Write, fs, process::Command};
+use xtask::root;
+
+pub const TESTS: &[Test] = &[
+    bare!(ptx_is_up_to_date),
+    bare!(docs_list_the_formats_and_targets_that_the_matrix_proves),
+    bare!(bindings_match_nvidias_headers),
+    bare!(benchmark_checks_its_results).long(),
+];
+
+fn ptx_is_up_to_date() -> Result<()> {
+    programs::require_source()?;
+    let kernels = xtask::kernels::survey()?;
+    assert!(
+        !kernels.is_empty() && kernels.iter().all(|kernel| kernel.1),
+        "run `cargo xtask kernels`: {kernels:?}"
+    );
+    Ok(())
+}
+
+fn docs_list_the_formats_and_targets_that_the_matrix_proves() -> Result<()> {
+    programs::require_source()?;
+    let columns = |target, format: Format| {
+        let cell = |works| if works { "yes" } else { "no" };
+        let created = Transport::ALL
+            .iter()
+            .map(|&it| cell(exists(target, format) && carries(it, target, format)));
+        created.chain([cell(format.is_adoptable())]).collect::<Vec<_>>().join(" | ")
+    };
+    let format_row = |&format: &Format| {
+        format!(
+            "| `{format:?}` | {format} | `{}` | {} |\n",
+            format.texel_type(),
+            columns(Some(Target::Tex2d), format)
+        )
+    };
+    let target_row = |target: Option<Target>| {
+        format!(
+            "| `{}` | {} |\n",
+            target.map_or("Renderbuffer".into(), |it| format!("{it:?}")),
+            columns(target, Format::Rgba8)
+        )
+    };
+    let page = fs::read_to_string(root().join("docs/formats.md"))?;
+    for table in [
+        Format::ALL.iter().map(format_row).collect::<String>(),
+        targets().map(target_row).collect(),
+    ] {
+        assert!(
+            page.contains(&format!("---|\n{table}\n")),
+            "docs/formats.md should have:\n{table}"
+        );
+    }
+    Ok(())
+}
+
+fn c_type(rust: &str) -> String {
+    match rust.trim() {
+        "c_uint" => "unsigned".into(),
+        "c_int" => "int".into(),
+        "usize" => "size_t".into(),
+        "*const c_char" => "const char*".into(),
+        other => other.strip_prefix("*mut ").map_or(other.into(), |pointee| c_type(pointee) + "*"),
+    }
+}
+
+/// Turns the source of gl-cuda-sys into C++ assertions, and compiles them against the headers.
+fn bindings_match_nvidias_headers() -> Result<()> {
+    programs::require_source()?;
+    // Only the Windows wheel has cudaD3D9.h.
+    let headers = match xtask::wheel("nvidia-cuda-runtime-cu12==12.9.79", Some("win_amd64")) {
+        Ok(folder) if cfg!(unix) => folder.join("nvidia/cuda_runtime/include"),
+        _ => return skip("it needs a Unix compiler, and pip to fetch the headers"),
+    };
+    let source = |file: &str| fs::read_to_string(root().join("crates/gl-cuda-sys/src").join(file));
+    let mut checks = String::from(
+        "#include <cstdint>\n#include <cstdlib>\n#include <string_view>\n#include <type_traits>\n#define _WIN32\n#define __stdcall\n\
+         typedef unsigned GLuint, GLenum; struct IDirect3DDevice9; struct IDirect3DResource9; struct IDirect3DVertexBuffer9;\n\
+         #include <cuda.h>\n#include <cudaGL.h>\n#include <cudaD3D9.h>\n#define TEXT(x) #x\n#define SYMBOL(x) std::string_view(TEXT(x))\n",
+    );
+    let tables = source("tables.rs")?;
+    for declaration in tables.split(';').filter(|it| it.contains(" = \"cu")) {
+        let [before, symbol, parameters] = declaration.split('"').collect::<Vec<_>>()[..] else {
+            panic!("{declaration}")
+        };
+        let name = before.split_whitespace().rev().nth(1).unwrap();
+        let types: Vec<_> = parameters
+            .split([',', ')'])
+            .filter_map(|it| Some(c_type(it.split_once(':')?.1)))
+            .collect();
+        writeln!(
+            checks,
+            "static_assert(std::is_same_v<decltype(&{name}), CUresult (*)({})> && SYMBOL({name}) == \"{symbol}\");",
+            types.join(", ")
+        )?;
+    }
+    for (name, value) in source("result.rs")?
+        .lines()
+        .filter_map(|it| it.trim().strip_suffix(',')?.split_once(" = "))
+        .filter(|it| it.1.parse::<u32>().is_ok())
+    {
+        writeln!(checks, "static_assert(CUDA_{name} == {value});")?;
+    }
+    for line in source("types.rs")?.lines().filter_map(|it| it.strip_prefix("pub const ")) {
+        writeln!(
+            checks,
+            "static_assert({} == {});",
+            line.split(':').next().unwrap(),
+            line.split(['=', ';']).nth(1).unwrap()
+        )?;
+    }
+    checks += "static_assert(sizeof(CUresult) == 4 && sizeof(CUdevice) == 4 && sizeof(CUdeviceptr) == 8 && sizeof(CUGLDeviceList) == 4);";
+    assert_eq!(checks.matches("is_same_v").count(), 21);
+    let folder = tempfile::tempdir()?;
+    fs::create_dir(folder.path().join("GL"))?;
+    for (file, text) in [("GL/gl.h", ""), ("d3d9.h", ""), ("checks.cpp", &checks)] {
+        fs::write(folder.path().join(file), text)?;
+    }
+    programs::succeeds(
+        Command::new("c++")
+            .args(["-std=c++17", "-fsyntax-only", "-I.", "checks.cpp", "-I"])
+            .arg(headers)
+            .current_dir(&folder),
+    )
+    .map(drop)
+}
+
+fn benchmark_checks_its_results() -> Result<()> {
+    programs::require_source()?;
+    let built = xtask::artifacts(xtask::cargo().args([
+        "build",
+        "--release",
+        "--workspace",
+        "--bench",
+        "hand_over",
+    ]))?;
+    let json = tempfile::NamedTempFile::new()?;
+    programs::succeeds(
+        Command::new(xtask::find(&built, "hand_over")?)
+            .args(["--smoke", "1080p", "--json"])
+            .arg(json.path()),
+    )?;
+    let report: serde_json::Value = serde_json::from_reader(json.reopen()?)?;
+    assert!(
+        report["results"]
+            .as_array()
+            .is_some_and(|rows| rows.len() > 10 && rows.iter().all(|row| row["verified"] == true))
+    );
+    Ok(())
+}
