@@ -3,6 +3,8 @@
 pub mod gl_objects;
 pub mod gl_state;
 pub mod kernels;
+#[cfg(doctest)]
+mod manual;
 pub mod observe;
 pub mod pattern;
 pub mod programs;

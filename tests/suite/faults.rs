@@ -20,6 +20,7 @@ pub const TESTS: &[Test] = &[
     on!([Shared], kernel_fault_in_a_mapping_does_not_freeze_gl).alone(),
     on!([Shared], kernel_fault_in_a_ring_does_not_freeze_gl).alone(),
     on!([Shared], dropping_a_ring_straight_after_a_fault_frees_gl).alone(),
+    on!([Registered], destroying_the_context_after_a_fault_frees_gl).alone(),
     on!(each, each_driver_call_can_fail_in_turn).alone(),
 ];
 
@@ -77,6 +78,28 @@ fn kernel_fault_in_a_mapping_does_not_freeze_gl(rig: &Rig) -> Result<()> {
     mapping.unmap()?;
     assert_gl_goes_on(rig);
     assert_error!(rig.interop.map(&rig.stream, &mut buffer), KernelFault, "719");
+    Ok(())
+}
+
+/// The only way out that is known for a Registered object.
+fn destroying_the_context_after_a_fault_frees_gl(rig: &Rig) -> Result<()> {
+    simulator::require_gpu()?;
+    let raw = crate::contexts::raw_context()?;
+    let interop = build(unsafe { Interop::builder().borrow_cuda_context(raw) }.transport(Transport::Registered), &rig.context, &[])?;
+    let (stream, kernels) = (interop.cuda().new_stream()?, gl_cuda_tests::kernels::Kernels::load(interop.cuda())?);
+    let mut buffer = interop.create_buffer::<u32>(4)?;
+    let mapping = interop.map(&stream, &mut buffer)?;
+    kernels.sleep(&stream, 20_000).and_then(|()| kernels.trap(&stream))?;
+    mapping.unmap()?;
+    let gl = rig.unchecked_gl();
+    let fence = unsafe { gl.fence_sync(glow::SYNC_GPU_COMMANDS_COMPLETE, 0) }.unwrap();
+    let passes = || unsafe { gl.client_wait_sync(fence, glow::SYNC_FLUSH_COMMANDS_BIT, 2_000_000_000) } != glow::TIMEOUT_EXPIRED;
+    println!("GL goes on by itself: {}", passes());
+    assert_error!(stream.synchronize().map_err(Error::from), KernelFault);
+    drop((buffer, stream, kernels, interop));
+    println!("GL goes on once the handles are dropped: {}", passes());
+    unsafe { cudarc::driver::sys::cuCtxDestroy_v2(raw.cast()) }.result()?;
+    assert!(passes());
     Ok(())
 }
 

@@ -277,7 +277,7 @@ fn what_the_driver_would_refuse_is_refused_by_name() -> Result<()> {
     assert_error!(surface(unsafe { flat.GetSurfaceLevel(0) }?), Unsupported, "adopt the texture");
     assert_error!(surface(depth), Unsupported, "depth");
     assert_error!(
-        interop.adopt_texture::<Tex2d, AnyFormat>(&texture(&device, D3DFMT_R5G6B5)?, Usage::NONE),
+        interop.adopt_texture::<Tex2d, AnyFormat>(&packed, Usage::NONE),
         Unsupported,
         "D3DFORMAT 23"
     );

@@ -34,7 +34,7 @@ pub fn load(file: &Path) -> Result<RgbaImage> {
 fn has_its_end(jpeg: &[u8]) -> bool {
     // The headers are passed over, since a thumbnail among them has an end of its own.
     let mut rest = jpeg.get(2..).unwrap_or_default();
-    while let [0xFF, 0xC0..0xD0 | 0xDB..0xFF, high, low, ..] = *rest {
+    while let [0xFF, 0xC0..0xD0 | 0xDB..=0xFE, high, low, ..] = *rest {
         rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
     }
     rest.windows(2).any(|marker| marker == [0xFF, 0xD9])

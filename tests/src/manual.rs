@@ -1,0 +1,16 @@
+//! Compiles every snippet of the manual.
+
+macro_rules! pages {
+    ($($page:ident: $file:literal,)*) => {$(
+        #[doc = include_str!(concat!("../../", $file))]
+        mod $page {}
+    )*};
+}
+
+pages! {
+    readme: "README.md",
+    ecosystem: "docs/ecosystem.md",
+    guide: "docs/guide.md",
+    rings: "docs/rings.md",
+    windows: "docs/windows.md",
+}
