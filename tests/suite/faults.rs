@@ -85,8 +85,13 @@ fn kernel_fault_in_a_mapping_does_not_freeze_gl(rig: &Rig) -> Result<()> {
 fn destroying_the_context_after_a_fault_frees_gl(rig: &Rig) -> Result<()> {
     simulator::require_gpu()?;
     let raw = crate::contexts::raw_context()?;
-    let interop = build(unsafe { Interop::builder().borrow_cuda_context(raw) }.transport(Transport::Registered), &rig.context, &[])?;
-    let (stream, kernels) = (interop.cuda().new_stream()?, gl_cuda_tests::kernels::Kernels::load(interop.cuda())?);
+    let interop = build(
+        unsafe { Interop::builder().borrow_cuda_context(raw) }.transport(Transport::Registered),
+        &rig.context,
+        &[],
+    )?;
+    let (stream, kernels) =
+        (interop.cuda().new_stream()?, gl_cuda_tests::kernels::Kernels::load(interop.cuda())?);
     let mut buffer = interop.create_buffer::<u32>(4)?;
     let mapping = interop.map(&stream, &mut buffer)?;
     kernels.sleep(&stream, 20_000).and_then(|()| kernels.trap(&stream))?;

@@ -276,6 +276,7 @@ fn what_the_driver_would_refuse_is_refused_by_name() -> Result<()> {
     );
     assert_error!(surface(unsafe { flat.GetSurfaceLevel(0) }?), Unsupported, "adopt the texture");
     assert_error!(surface(depth), Unsupported, "depth");
+    let packed = texture(&device, D3DFMT_R5G6B5)?;
     assert_error!(
         interop.adopt_texture::<Tex2d, AnyFormat>(&packed, Usage::NONE),
         Unsupported,

@@ -42,25 +42,18 @@ impl Demo {
             checks,
         })
     }
+}
 
-    fn check(&self, context: &egui::Context, picture: egui::Rect) {
-        let screenshot = context.input(|input| {
-            input.events.iter().find_map(|event| match event {
-                egui::Event::Screenshot { image, .. } => {
-                    Some(image.region(&picture, Some(input.pixels_per_point)))
-                }
-                _ => None,
-            })
-        });
-        let Some(image) = screenshot else {
-            return context
-                .send_viewport_cmd(egui::ViewportCommand::Screenshot(Default::default()));
-        };
+fn check(context: egui::Context, picture: egui::Rect) {
+    let (window, scale) = (context.clone(), context.pixels_per_point());
+    let look = egui::ScreenshotCallback::new(move |image| {
+        let image = image.region(&picture, Some(scale));
         let is_right =
             image[(2, 2)].to_array() == gl_cuda_plasma::FRAME && image[(50, 50)] != image[(2, 2)];
         println!("the window {} CUDA's picture", if is_right { "shows" } else { "lacks" });
-        context.send_viewport_cmd(egui::ViewportCommand::Close);
-    }
+        window.send_viewport_cmd(egui::ViewportCommand::Close);
+    });
+    context.send_viewport_cmd(egui::ViewportCommand::Screenshot(look));
 }
 
 impl eframe::App for Demo {
@@ -77,8 +70,8 @@ impl eframe::App for Demo {
                 ui.ctx().request_repaint();
             }
             let picture = ui.image((id, egui::vec2(480.0, 300.0))).rect;
-            if self.checks {
-                self.check(ui.ctx(), picture);
+            if self.checks && ui.ctx().cumulative_frame_nr() == 5 {
+                check(ui.ctx().clone(), picture);
             }
         });
     }
