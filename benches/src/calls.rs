@@ -154,7 +154,11 @@ fn life(
             .1);
         }
         let (made, making) = timed(make)?;
-        let dropping = timed(|| Ok(drop(made)))?.1;
+        let dropping = timed(|| {
+            drop(made);
+            Ok(())
+        })?
+        .1;
         Ok(match what {
             "drop" => dropping,
             "resize" => making + dropping,

@@ -37,10 +37,13 @@ struct Arguments {
     bench: bool,
 }
 
+type Run = dyn Fn(&Gpu, &str) -> Result<Timing>;
+
+/// One job, done in several ways.
 pub struct Case {
     name: String,
     variants: &'static [&'static str],
-    run: Rc<dyn Fn(&Gpu, &str) -> Result<Timing>>,
+    run: Rc<Run>,
 }
 
 impl Case {

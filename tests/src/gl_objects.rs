@@ -338,8 +338,8 @@ impl Rig {
     }
 
     pub fn delete(&self, objects: &[ObjectId]) {
-        // SAFETY: see the module.
         self.gl(|gl| {
+            // SAFETY: see the module.
             objects.iter().for_each(|&object| unsafe {
                 match object {
                     ObjectId::Buffer(name) => gl.delete_buffer(NativeBuffer(name)),

@@ -55,7 +55,7 @@ fn drop_in_order(rig: &Rig, mut order: usize) -> Result<()> {
     gl_end.receive()?;
     let mut mapping = interop.map(&stream, &mut texture)?;
     mapping.get().surface(0)?;
-    if order % 2 == 0 {
+    if order.is_multiple_of(2) {
         std::mem::forget(mapping)
     } else {
         drop(mapping)

@@ -271,8 +271,8 @@ impl Gl {
         let parameter =
             |which| ask(|out| unsafe { (self.GetTextureParameteriv)(name, which, out) }) as usize;
         let (target, base_level) = (self.target(name)?, parameter(glow::TEXTURE_BASE_LEVEL));
-        // SAFETY: see the module.
         let of_level = |level, which| {
+            // SAFETY: see the module.
             ask(|out| unsafe {
                 (self.GetTextureLevelParameteriv)(name, (base_level + level) as i32, which, out)
             }) as usize

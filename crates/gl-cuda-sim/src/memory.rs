@@ -102,8 +102,8 @@ impl Sim {
                 .try_for_each(|end| sim.range(end, len).map(drop))
         };
         check(self).or(Err(CUresult::ERROR_INVALID_VALUE))?;
-        // SAFETY: the caller's promise, and the check.
         self.queue_copy(stream, pageable.is_some(), move |sim| {
+            // SAFETY: the caller's promise, and the check.
             check(sim).map(|()| unsafe { (to as *mut u8).copy_from(from as _, len) })
         })
     }

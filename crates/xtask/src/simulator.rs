@@ -17,8 +17,8 @@ pub const STAGED_FILE: &str = "GL_CUDA_SIMULATOR";
 /// Why there is no working NVIDIA GPU, if there is none.
 pub fn missing_gpu() -> Option<String> {
     match gl_cuda_sys::Driver::load() {
-        // SAFETY: 0 is the only valid value of the flags.
         Ok(driver) => {
+            // SAFETY: 0 is the only valid value of the flags.
             unsafe { (driver.core.cuInit)(0) }.result().err().map(|code| code.to_string())
         }
         Err(error) => Some(error.to_string()),

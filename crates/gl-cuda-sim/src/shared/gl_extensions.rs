@@ -64,8 +64,8 @@ impl Sim {
         textures: (u32, *const u32),
         from_gl: bool,
     ) {
-        // SAFETY: the caller's promise.
         let list = |(count, names): (u32, *const u32)| {
+            // SAFETY: the caller's promise.
             (0..count as usize).map(move |index| unsafe { *names.add(index) })
         };
         for object in list(buffers).map(Object::Buffer).chain(list(textures).map(Object::Texture)) {

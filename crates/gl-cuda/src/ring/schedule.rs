@@ -331,7 +331,14 @@ impl<P: Payload> Schedule<P> {
                 (None, Some(_)) => return Err(Blocked::Gpu),
             }
         };
-        (self.shown, self.hasty) = (self.slots[index].sequence + 1, false);
+        let sequence = self.slots[index].sequence;
+        (self.shown, self.hasty) = (sequence + 1, false);
+        // One that another stream has overtaken will never be shown, so nobody may wait for it.
+        let is_overtaken =
+            |slot: &mut Slot<P>| slot.place == Place::Returned && slot.sequence < sequence;
+        while let Some(overtaken) = self.least(|slot| is_overtaken(slot).then_some(())) {
+            self.drop_frame(overtaken);
+        }
         Ok(self.take(index, to))
     }
 

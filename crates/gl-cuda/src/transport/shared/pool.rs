@@ -67,10 +67,11 @@ impl Drop for Lease {
 
 /// A block with its GL memory object, which only the GL thread may hold.
 type Imported = (Arc<Block>, Rc<Owned<u32>>);
+type WeakImported = (Weak<Block>, rc::Weak<Owned<u32>>);
 
 #[derive(Default)]
 pub(super) struct Pool {
-    blocks: RefCell<Vec<(Weak<Block>, rc::Weak<Owned<u32>>)>>,
+    blocks: RefCell<Vec<WeakImported>>,
     /// The first block for buffers and the first for images stay, so that making and dropping one
     /// small object in a loop allocates nothing.
     first: RefCell<[Option<Imported>; 2]>,

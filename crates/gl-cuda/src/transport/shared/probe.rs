@@ -22,9 +22,11 @@ use std::{
 /// Long enough for a busy GPU, and short enough to fall back before anyone gives up.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// By target, format, whether there are mips, and gather.
+/// Target, format, whether there are mips, and gather.
+type Kind = (Target, Format, bool, bool);
+
 #[derive(Default)]
-pub(super) struct Verdicts(RefCell<HashMap<(Target, Format, bool, bool), Result<(), String>>>);
+pub(super) struct Verdicts(RefCell<HashMap<Kind, Result<(), String>>>);
 
 impl Shared {
     /// Proves images like `image`, or buffers and the semaphores for `None`.
