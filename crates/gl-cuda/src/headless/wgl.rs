@@ -14,6 +14,7 @@ use std::num::{NonZeroIsize, NonZeroU32};
 use windows::{
     Win32::{
         Foundation::HWND,
+        System::LibraryLoader::GetModuleHandleW,
         UI::WindowsAndMessaging::{CreateWindowExW, DestroyWindow, WS_POPUP},
     },
     core::w,
@@ -71,7 +72,10 @@ fn open(profile: Profile) -> Result<Context> {
         );
         let window = HiddenWindow(made.map_err(failed)?);
         let address = NonZeroIsize::new(window.0.0 as isize).ok_or_else(|| failed("no window"))?;
-        let handle = RawWindowHandle::Win32(Win32WindowHandle::new(address));
+        let mut handle = Win32WindowHandle::new(address);
+        // glutin panics without it.
+        handle.hinstance = NonZeroIsize::new(GetModuleHandleW(None).map_err(failed)?.0 as isize);
+        let handle = RawWindowHandle::Win32(handle);
         let display = Display::new(
             WindowsDisplayHandle::new().into(),
             DisplayApiPreference::Wgl(Some(handle)),
