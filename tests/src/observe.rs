@@ -90,17 +90,21 @@ impl Usage {
     pub fn now(rig: &Rig) -> Result<Self> {
         rig.finish()?;
         let (free, total) = rig.interop.cuda().mem_get_info()?;
-        let count =
-            |folder| std::fs::read_dir(folder).map_or(0, |entries| entries.count() as isize);
-        let pages = std::fs::read_to_string("/proc/self/statm")
-            .ok()
-            .and_then(|it| it.split(' ').nth(1)?.parse().ok());
+        // Under Wine, /proc/self is the server that all programs share.
+        let own = |name| cfg!(unix).then(|| format!("/proc/self/{name}"));
+        let count = |name| {
+            own(name)
+                .and_then(|it| std::fs::read_dir(it).ok())
+                .map_or(0, |entries| entries.count() as isize)
+        };
+        let pages = own("statm")
+            .and_then(|it| std::fs::read_to_string(it).ok()?.split(' ').nth(1)?.parse().ok());
         Ok(Self {
             gpu: (total - free) as isize,
             heap: HEAP.load(Ordering::Relaxed),
             resident: pages.unwrap_or(0) * 4096,
-            files: count("/proc/self/fd"),
-            threads: count("/proc/self/task"),
+            files: count("fd"),
+            threads: count("task"),
         })
     }
 
@@ -120,7 +124,8 @@ impl Usage {
         let is_flat = after.gpu - before.gpu <= 8 << 20
             && after.heap - before.heap <= 4096
             && after.resident - before.resident <= resident
-            && (after.files, after.threads) <= (before.files, before.threads);
+            && after.files <= before.files
+            && after.threads <= before.threads;
         anyhow::ensure!(is_flat, "{rounds} rounds grew {before:?} to {after:?}");
         Ok(())
     }

@@ -295,6 +295,9 @@ fn lost_semaphore_signals_fall_back_to_registered() -> Result<()> {
 }
 
 fn twenty_five_threads_share_the_primary_context(rig: &Rig) -> Result<()> {
+    if cfg!(windows) && simulator::is_loaded() {
+        return skip("under Wine, 25 GL threads can abort in the host's allocator");
+    }
     if rig.transport() != Transport::Staged {
         require_drawing_gpu(&rig.context)?;
     }

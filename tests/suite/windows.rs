@@ -7,8 +7,11 @@ use gl_cuda::{
         self, Frames, Interop, Usage,
         format::{self, A8R8G8B8, AnyFormat, R32F},
         windows::{
-            Win32::{Graphics::Direct3D9::*, UI::WindowsAndMessaging::GetDesktopWindow},
-            core::Interface,
+            Win32::{
+                Graphics::Direct3D9::*,
+                UI::WindowsAndMessaging::{CreateWindowExW, WS_POPUP},
+            },
+            core::{Interface, w},
         },
     },
     headless::Headless,
@@ -64,6 +67,8 @@ fn presentation() -> D3DPRESENT_PARAMETERS {
     D3DPRESENT_PARAMETERS {
         BackBufferWidth: 8,
         BackBufferHeight: 8,
+        BackBufferFormat: D3DFMT_X8R8G8B8,
+        BackBufferCount: 1,
         Windowed: true.into(),
         SwapEffect: D3DSWAPEFFECT_DISCARD,
         ..Default::default()
@@ -78,10 +83,24 @@ fn made<T>(make: impl FnOnce(&mut Option<T>) -> d3d9::windows::core::Result<()>)
 
 fn device_with(flags: i32) -> Result<IDirect3DDevice9> {
     made(|out| unsafe {
+        let window = CreateWindowExW(
+            Default::default(),
+            w!("STATIC"),
+            None,
+            WS_POPUP,
+            0,
+            0,
+            8,
+            8,
+            None,
+            None,
+            None,
+            None,
+        )?;
         Direct3DCreate9(D3D_SDK_VERSION).unwrap().CreateDevice(
             0,
             D3DDEVTYPE_HAL,
-            GetDesktopWindow(),
+            window,
             flags as u32,
             &mut presentation(),
             out,

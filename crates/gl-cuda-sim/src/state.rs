@@ -76,6 +76,7 @@ unsafe impl Send for Sim {}
 pub static SIM: LazyLock<Mutex<Sim>> = LazyLock::new(Mutex::default);
 
 thread_local! {
+    #[cfg_attr(windows, allow(clippy::missing_const_for_thread_local, reason = "it is const"))]
     pub static CURRENT: Cell<Handle> = const { Cell::new(0) };
 }
 
