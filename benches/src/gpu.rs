@@ -11,10 +11,8 @@ use gl_cuda::{
     headless::Headless,
     sys,
 };
-use std::sync::Arc;
-
-pub const ONE_THREAD: LaunchConfig =
-    LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
+use glutin::display::GlDisplay;
+use std::{ffi::CStr, sync::Arc};
 
 /// They take plain addresses and handles, so that every variant launches them in the same way.
 #[derive(Clone)]
@@ -22,7 +20,7 @@ pub struct Kernels {
     add: CudaFunction,
     paint: CudaFunction,
     inspect: CudaFunction,
-    pub stamp: CudaFunction,
+    stamp: CudaFunction,
 }
 
 fn over([width, height]: [u32; 2]) -> LaunchConfig {
@@ -34,6 +32,13 @@ fn over([width, height]: [u32; 2]) -> LaunchConfig {
 }
 
 impl Kernels {
+    pub fn stamp(&self, stream: &CudaStream, out: u64) -> Result<()> {
+        let config =
+            LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
+        unsafe { stream.launch_builder(&self.stamp).arg(&out).launch(config) }?;
+        Ok(())
+    }
+
     pub fn add(&self, stream: &CudaStream, from: u64, to: u64, words: u32) -> Result<()> {
         let quads = words / 4;
         let config = LaunchConfig {
@@ -145,6 +150,11 @@ impl Gpu {
             .cuda_context(self.cuda.clone())
             .transport(named.map_or(Transport::Shared, |it| *it));
         Ok(builder.build_from_glutin(self.context.display())?)
+    }
+
+    /// A GL function that glow lacks. `F` is its type.
+    pub unsafe fn function<F>(&self, name: &CStr) -> F {
+        unsafe { std::mem::transmute_copy(&self.context.display().get_proc_address(name)) }
     }
 
     pub fn finish(&self) -> Result<()> {

@@ -5,22 +5,26 @@
     reason = "each block is raw GL or CUDA on the one current context, with objects made beside it"
 )]
 
+mod ages;
 mod calls;
 mod frames;
 mod gpu;
+mod latest;
 mod map;
 mod measure;
 mod pingpong;
 mod raw;
 mod report;
+mod staged;
 mod streams;
 
 use anyhow::{Result, bail};
 use clap::Parser;
+use gl_cuda::Error::TransportUnavailable;
 use gpu::Gpu;
 use measure::Timing;
 use report::Row;
-use std::{path::PathBuf, rc::Rc};
+use std::path::PathBuf;
 
 #[derive(Parser)]
 struct Arguments {
@@ -43,7 +47,7 @@ type Run = dyn Fn(&Gpu, &str) -> Result<Timing>;
 pub struct Case {
     name: String,
     variants: &'static [&'static str],
-    run: Rc<Run>,
+    run: Box<Run>,
 }
 
 impl Case {
@@ -52,22 +56,59 @@ impl Case {
         variants: &'static [&'static str],
         run: impl Fn(&Gpu, &str) -> Result<Timing> + 'static,
     ) -> Self {
-        Self { name: name.into(), variants, run: Rc::new(run) }
+        Self { name: name.into(), variants, run: Box::new(run) }
+    }
+
+    /// A case at 1080p, and one at 4K.
+    fn pictures(
+        kind: &str,
+        variants: &'static [&'static str],
+        run: fn(&Gpu, &str, [u32; 2]) -> Result<Timing>,
+    ) -> Vec<Self> {
+        let case = |(name, size)| {
+            Self::new(format!("{kind}/{name}"), variants, move |gpu, it| run(gpu, it, size))
+        };
+        [("1080p", [1920, 1080]), ("4k", [3840, 2160])].map(case).into()
+    }
+
+    fn is_call(&self) -> bool {
+        self.name.starts_with("call/")
+    }
+
+    /// A row for each variant that can run here.
+    fn measure(&self, gpu: &Gpu) -> Result<Vec<Row>> {
+        // The driver's speed at single calls drifts, so their variants take turns.
+        let rounds = if self.is_call() && !gpu.smoke { 3 } else { 1 };
+        let mut all: Vec<_> = self.variants.iter().map(|&it| (it, Vec::new())).collect();
+        for _ in 0..rounds {
+            for (variant, timings) in &mut all {
+                match (self.run)(gpu, variant) {
+                    Ok(timing) => timings.push(timing),
+                    Err(error)
+                        if matches!(error.downcast_ref(), Some(TransportUnavailable { .. })) =>
+                    {
+                        println!("{} {variant} is skipped: {error}", self.name)
+                    }
+                    Err(error) => return Err(error.context(format!("{} {variant}", self.name))),
+                }
+                gpu.check_errors()?;
+            }
+        }
+        let row = |(variant, timings)| {
+            Some(Row { case: self.name.clone(), variant, timing: Timing::middle(timings)? })
+        };
+        Ok(all.into_iter().filter_map(row).collect())
     }
 }
-
-const PICTURES: [(&str, [u32; 2]); 2] = [("1080p", [1920, 1080]), ("4k", [3840, 2160])];
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let filter = arguments.filter.unwrap_or_default();
-    let mut cases: Vec<_> = [map::cases(), pingpong::cases(), streams::cases(), calls::cases()]
-        .into_iter()
-        .flatten()
-        .collect();
+    let kinds =
+        [map::cases, pingpong::cases, streams::cases, latest::cases, staged::cases, calls::cases];
+    let mut cases: Vec<_> = kinds.into_iter().flat_map(|cases| cases()).collect();
     cases.retain(|case| {
-        case.name.contains(&filter)
-            && (filter.starts_with("call") || !case.name.starts_with("call/"))
+        case.name.contains(&filter) && (filter.starts_with("call") || !case.is_call())
     });
     if cases.is_empty() {
         bail!("no case matches {filter:?}");
@@ -77,22 +118,7 @@ fn main() -> Result<()> {
     println!("{name}, {driver}\n\n{}", report::HEADER);
     let mut rows: Vec<Row> = Vec::new();
     for case in cases {
-        for &variant in case.variants {
-            match (case.run)(&gpu, variant) {
-                Ok(timing) => rows.push(Row { case: case.name.clone(), variant, timing }),
-                Err(error)
-                    if matches!(
-                        error.downcast_ref(),
-                        Some(gl_cuda::Error::TransportUnavailable { .. })
-                    ) =>
-                {
-                    println!("{} {variant} is skipped: {error}", case.name);
-                    continue;
-                }
-                Err(error) => return Err(error.context(format!("{} {variant}", case.name))),
-            }
-            gpu.check_errors()?;
-        }
+        rows.extend(case.measure(&gpu)?);
         report::print_case(&rows, &case.name);
     }
     if !arguments.smoke {

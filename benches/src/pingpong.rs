@@ -1,85 +1,35 @@
 //! `pingpong/*`: the viewer's loop. GL draws, a PBO goes through a kernel into another, GL checks.
 
 use crate::{
-    Case, PICTURES,
+    Case,
+    ages::{Ages, Side},
     frames::Frames,
     gpu::Gpu,
-    measure::{Ages, Side, Timing},
-    raw::{Object, Registered},
+    measure::Timing,
+    raw::{DISCARD, Object, READ_ONLY, RGBA8, Registered, pack, unpack},
 };
 use anyhow::Result;
 use gl_cuda::{
-    GlImage, GlName, ReadOnly, WriteDiscard,
+    GlImage, ReadOnly, WriteDiscard,
     cudarc::driver::DevicePtr,
     format::Rgba8,
-    glow::{self, HasContext, PixelPackData, PixelUnpackData},
+    glow::{PixelPackData, PixelUnpackData},
     ring::{Delivery, RoundTrip},
-    sys,
 };
 
 pub fn cases() -> Vec<Case> {
     let variants = &["host-copy", "raw", "raw-compute", "depth1", "depth3", "registered"];
-    PICTURES
-        .map(|(name, size)| {
-            Case::new(format!("pingpong/{name}"), variants, move |gpu, variant| {
-                run(gpu, variant, size)
-            })
-        })
-        .into()
+    Case::pictures("pingpong", variants, run)
 }
-
-pub fn pack(
-    gpu: &Gpu,
-    texture: GlName,
-    buffer: Option<GlName>,
-    (format, ty): (u32, u32),
-    data: PixelPackData,
-) {
-    let gl = &gpu.gl;
-    unsafe {
-        gl.bind_buffer(glow::PIXEL_PACK_BUFFER, buffer.map(glow::NativeBuffer));
-        gl.bind_texture(glow::TEXTURE_2D, Some(glow::NativeTexture(texture)));
-        gl.get_tex_image(glow::TEXTURE_2D, 0, format, ty, data);
-        gl.bind_buffer(glow::PIXEL_PACK_BUFFER, None);
-    }
-}
-
-pub fn unpack(
-    gpu: &Gpu,
-    texture: GlName,
-    size: [u32; 2],
-    buffer: Option<GlName>,
-    (format, ty): (u32, u32),
-    data: PixelUnpackData,
-) {
-    let gl = &gpu.gl;
-    unsafe {
-        gl.bind_buffer(glow::PIXEL_UNPACK_BUFFER, buffer.map(glow::NativeBuffer));
-        gl.texture_sub_image_2d(
-            glow::NativeTexture(texture),
-            0,
-            0,
-            0,
-            size[0] as i32,
-            size[1] as i32,
-            format,
-            ty,
-            data,
-        );
-        gl.bind_buffer(glow::PIXEL_UNPACK_BUFFER, None);
-    }
-}
-
-pub const RGBA8: (u32, u32) = (glow::RGBA, glow::UNSIGNED_BYTE);
 
 fn run(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
     let (frames, ages, words) = (Frames::new(gpu, size)?, Ages::default(), size[0] * size[1]);
     let (scene, screen, stream) =
         (Object::picture(gpu, size)?, Object::picture(gpu, size)?, &gpu.stream);
-    let draw = |frame| ages.born(gpu, Side::Gl, frame).map(|()| frames.draw(scene.name, frame));
+    let draw = |frame| ages.born(Side::Gl(gpu), frame).map(|()| frames.draw(scene.name, frame));
     let show = |frame| {
         frames.check(screen.name, frame + 1);
-        ages.done(gpu, Side::Gl, frame)
+        ages.done(Side::Gl(gpu), frame)
     };
     let depth = if variant == "depth3" { 3 } else { 1 };
     let (timing, count) = match variant {
@@ -102,11 +52,7 @@ fn run(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
                 Object::buffer(gpu, words as usize * 4)?,
                 Object::buffer(gpu, words as usize * 4)?,
             );
-            let flags = [
-                sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_READ_ONLY,
-                sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_WRITE_DISCARD,
-            ];
-            let mut both = Registered::new(gpu, [&input, &output].into_iter().zip(flags))?;
+            let mut both = Registered::new(gpu, [(&input, READ_ONLY), (&output, DISCARD)])?;
             ages.measure(gpu, |frame| {
                 draw(frame)?;
                 match variant {

@@ -5,12 +5,20 @@ use anyhow::{Result, anyhow};
 use gl_cuda::{
     Extent, Format, GlName, Target,
     cudarc::driver::sys as cu,
-    glow::{self, HasContext},
+    glow::{self, HasContext, PixelPackData, PixelUnpackData},
     sys::{self, CUgraphicsResource},
 };
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 
-/// A GL buffer, or a texture with immutable storage.
+pub const READ_ONLY: u32 = sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_READ_ONLY;
+pub const DISCARD: u32 = sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_WRITE_DISCARD;
+pub const RGBA8: (u32, u32) = (glow::RGBA, glow::UNSIGNED_BYTE);
+
+type Clear = unsafe extern "system" fn(u32, u32, u32, u32, *const u8);
+type MapOrUnmap =
+    unsafe extern "system" fn(u32, *mut CUgraphicsResource, sys::CUstream) -> sys::CUresult;
+
+/// A GL buffer, or a texture with immutable storage. It starts zeroed, as a created object does.
 pub struct Object<'a> {
     gpu: &'a Gpu,
     pub name: GlName,
@@ -23,14 +31,10 @@ impl<'a> Object<'a> {
         unsafe {
             let buffer = gl.create_named_buffer().map_err(|it| anyhow!(it))?;
             gl.named_buffer_data_size(buffer, bytes.try_into()?, glow::DYNAMIC_COPY);
-            let clear: unsafe extern "system" fn(u32, u32, u32, u32, *const u8) =
-                std::mem::transmute(glutin::display::GlDisplay::get_proc_address(
-                    gpu.context.display(),
-                    c"glClearNamedBufferData",
-                ));
+            let clear: Clear = gpu.function(c"glClearNamedBufferData");
             let format = if bytes.is_multiple_of(16) { Format::Rgba32Ui } else { Format::R8Ui };
             let (layout, ty) = format.gl_format_and_type();
-            clear(buffer.0.get(), format.gl_internal_format(), layout, ty, std::ptr::null());
+            clear(buffer.0.get(), format.gl_internal_format(), layout, ty, null());
             Ok(Self { gpu, name: buffer.0, target: None })
         }
     }
@@ -41,11 +45,9 @@ impl<'a> Object<'a> {
         format: Format,
         size: impl Into<Extent>,
     ) -> Result<Self> {
-        let (gl, format, [width, height, depth]) = (
-            &gpu.gl,
-            format.gl_internal_format(),
-            <[u32; 3]>::from(size.into()).map(|it| it as i32),
-        );
+        let (gl, (layout, ty)) = (&gpu.gl, format.gl_format_and_type());
+        let (format, sides) = (format.gl_internal_format(), <[u32; 3]>::from(size.into()));
+        let [width, height, depth] = sides.map(|it| it as i32);
         unsafe {
             let texture = gl.create_named_texture(target.gl_target()).map_err(|it| anyhow!(it))?;
             match target {
@@ -54,6 +56,7 @@ impl<'a> Object<'a> {
                 }
                 _ => gl.texture_storage_2d(texture, 1, format, width, height),
             }
+            gpu.function::<Clear>(c"glClearTexImage")(texture.0.get(), 0, layout, ty, null());
             Ok(Self { gpu, name: texture.0, target: Some(target) })
         }
     }
@@ -110,27 +113,16 @@ impl<'a> Registered<'a> {
     }
 
     pub fn map(&mut self) -> Result<()> {
-        let (count, stream) = (self.resources.len() as u32, self.gpu.stream.cu_stream().cast());
-        Ok(unsafe {
-            (self.gpu.driver.graphics.cuGraphicsMapResources)(
-                count,
-                self.resources.as_mut_ptr(),
-                stream,
-            )
-        }
-        .result()?)
+        self.on_all(self.gpu.driver.graphics.cuGraphicsMapResources)
     }
 
     pub fn unmap(&mut self) -> Result<()> {
+        self.on_all(self.gpu.driver.graphics.cuGraphicsUnmapResources)
+    }
+
+    fn on_all(&mut self, function: MapOrUnmap) -> Result<()> {
         let (count, stream) = (self.resources.len() as u32, self.gpu.stream.cu_stream().cast());
-        Ok(unsafe {
-            (self.gpu.driver.graphics.cuGraphicsUnmapResources)(
-                count,
-                self.resources.as_mut_ptr(),
-                stream,
-            )
-        }
-        .result()?)
+        Ok(unsafe { function(count, self.resources.as_mut_ptr(), stream) }.result()?)
     }
 
     pub fn address(&self, index: usize) -> Result<u64> {
@@ -216,5 +208,47 @@ pub fn copy_array(
             (array, address as _, address, row, rows);
         (c.WidthInBytes, c.Height, c.Depth) = (row, rows, size.depth as usize);
         Ok(cu::cuMemcpy3DAsync_v2(c, gpu.stream.cu_stream()).result()?)
+    }
+}
+
+pub fn pack(
+    gpu: &Gpu,
+    texture: GlName,
+    buffer: Option<GlName>,
+    (format, ty): (u32, u32),
+    data: PixelPackData,
+) {
+    let gl = &gpu.gl;
+    unsafe {
+        gl.bind_buffer(glow::PIXEL_PACK_BUFFER, buffer.map(glow::NativeBuffer));
+        gl.bind_texture(glow::TEXTURE_2D, Some(glow::NativeTexture(texture)));
+        gl.get_tex_image(glow::TEXTURE_2D, 0, format, ty, data);
+        gl.bind_buffer(glow::PIXEL_PACK_BUFFER, None);
+    }
+}
+
+pub fn unpack(
+    gpu: &Gpu,
+    texture: GlName,
+    size: [u32; 2],
+    buffer: Option<GlName>,
+    (format, ty): (u32, u32),
+    data: PixelUnpackData,
+) {
+    let gl = &gpu.gl;
+    unsafe {
+        gl.bind_buffer(glow::PIXEL_UNPACK_BUFFER, buffer.map(glow::NativeBuffer));
+        gl.texture_sub_image_2d(
+            glow::NativeTexture(texture),
+            0,
+            0,
+            0,
+            size[0] as i32,
+            size[1] as i32,
+            format,
+            ty,
+            data,
+        );
+        gl.bind_buffer(glow::PIXEL_UNPACK_BUFFER, None);
     }
 }

@@ -9,7 +9,7 @@ pub struct Row {
     pub timing: Timing,
 }
 
-pub const HEADER: &str = "case                       variant       median µs      p99 µs    host µs     age µs    vs raw  verified";
+pub const HEADER: &str = "case                       variant            median µs      p99 µs    host µs     age µs    vs raw  verified";
 
 fn find<'a>(rows: &'a [Row], case: &str, variant: &str) -> Option<&'a Timing> {
     rows.iter().find(|row| row.case == case && row.variant == variant).map(|row| &row.timing)
@@ -26,7 +26,7 @@ pub fn print_case(rows: &[Row], name: &str) {
             if *verified { "yes" } else { "NO" },
         );
         println!(
-            "{case:26} {variant:12} {median:10.2} {p99:11.2} {host:10.2} {age:>10} {gain:>9}  {verified}"
+            "{case:26} {variant:17} {median:10.2} {p99:11.2} {host:10.2} {age:>10} {gain:>9}  {verified}"
         );
     }
 }
@@ -51,6 +51,11 @@ const TARGETS: &[(&str, &str, &str, f64)] = &[
     ("stream/4k", "depth3", "raw-batched", 1.0 / 1.1),
     ("capture/1080p", "depth3", "raw", 2.0),
     ("capture/4k", "depth3", "raw", 2.0),
+    ("stream/1080p", "worker", "raw", 2.4),
+    ("capture/1080p", "worker", "raw", 2.0),
+    ("stream/1080p", "two-streams", "raw", 2.0),
+    ("stream/1080p", "worker-registered", "raw", 1.0 / 1.15),
+    ("capture/1080p", "worker-registered", "raw", 1.0 / 1.15),
     ("many/64", "shared", "raw", 2.0),
     ("many/256", "shared", "raw", 5.0),
     ("many/8", "registered", "raw", 1.0 / 1.05),

@@ -32,6 +32,7 @@
 #![allow(private_interfaces, private_bounds)]
 
 mod cuda;
+mod deadline;
 mod error;
 pub mod format;
 mod gl;

@@ -30,6 +30,8 @@ pub(super) struct Cargo<V> {
     /// Follows CUDA's last work on the slot.
     done: Event,
     known_finished: bool,
+    /// That work is the GL end's copy from or to the mirrors, which waits for GL.
+    pub waits_for_gl: bool,
     context: Arc<Context>,
 }
 
@@ -43,6 +45,7 @@ impl<V> Cargo<V> {
             baton: None,
             done: Event::new(context)?,
             known_finished: true,
+            waits_for_gl: false,
             context: context.clone(),
         }))
     }
@@ -122,7 +125,7 @@ impl<V> Cargo<V> {
 
     /// Marks the end of CUDA's work so far. If that fails, it waits for the work instead.
     pub fn mark(&mut self, stream: Stream) -> Result<()> {
-        self.known_finished = false;
+        (self.known_finished, self.waits_for_gl) = (false, false);
         self.done.record(stream).inspect_err(|_| drop(stream.synchronize()))
     }
 }

@@ -5,11 +5,12 @@ use super::{
     channel::{End, Want},
     frames::{CudaFrame, CudaSlot},
     no_timeout, optional,
-    schedule::Place,
+    schedule::{Blocked, Payload, Place},
 };
 use crate::{
     Error, Resources, Result, Views,
     cuda::{Context, Stream},
+    deadline::Deadline,
     error::log_failure,
     gl::CurrentContext,
     mapping::Cursor,
@@ -88,6 +89,7 @@ impl<D: Direction, S: Resources, V> CudaEnd<D, S, V> {
         self.finish(None)?;
         let main = Stream::for_hand_over(&context, stream)?;
         let is_local = self.gl_context.is_current();
+        let deadline = Deadline::after(timeout);
         let taken = self.channel.wait(End::Cuda, timeout, |state| {
             state.cuda_is_local = is_local;
             let direct = is_local && state.is_open(End::Gl);
@@ -96,6 +98,13 @@ impl<D: Direction, S: Resources, V> CudaEnd<D, S, V> {
         });
         let Some((mut ticket, direct)) = optional(taken)? else { return Ok(false) };
         let (cargo, members) = (&mut ticket.payload, &mut self.members);
+        // A stream that waits for an event keeps the GPU for a whole time slice, 2 ms, even if the
+        // event is behind GL's work. So the host waits for GL, as far as it may, and on Shared the
+        // semaphore's wait, which gives way, comes first.
+        if cargo.waits_for_gl {
+            let arrived = |_: &mut _| Ok(cargo.is_finished().then_some(()).ok_or(Blocked::Gpu));
+            _ = self.channel.wait(End::Cuda, deadline.left(), arrived);
+        }
         let begun = (|| {
             // Under `Latest` most frames are never shown, and a mirror spares them the map.
             match direct && !(rules.latest && rules.cuda_produces) {
@@ -103,10 +112,10 @@ impl<D: Direction, S: Resources, V> CudaEnd<D, S, V> {
                 false => cargo.mirrored = true,
             }
             cargo.unload(members, main)?;
-            cargo.follow(main)?;
             if let Some(baton) = &mut cargo.baton {
                 baton.cuda_takes(main)?;
             }
+            cargo.follow(main)?;
             members.map(main)
         })();
         if let Err(error) = begun {

@@ -9,12 +9,11 @@ use super::{
     no_timeout, optional,
     schedule::{Blocked, Place},
 };
-use crate::{Error, OpenGl, Resources, Result, error::log_failure, gl::Fence, registry::Registry};
-use std::{
-    marker::PhantomData,
-    rc::Rc,
-    time::{Duration, Instant},
+use crate::{
+    Error, OpenGl, Resources, Result, deadline::Deadline, error::log_failure, gl::Fence,
+    registry::Registry,
 };
+use std::{marker::PhantomData, rc::Rc, time::Duration};
 
 /// The GL end of a ring that runs in direction `D`, with slots `S` and values `V`.
 ///
@@ -231,7 +230,7 @@ impl<D: GlProduces, S: Resources<Api = OpenGl>, V> GlEnd<D, S, V> {
     fn acquire_within(&mut self, timeout: Option<Duration>) -> Result<Option<GlSlot<'_, D, S, V>>> {
         let (_current, rules) = (self.registry.enter()?, self.channel.rules);
         self.tidy();
-        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let deadline = Deadline::after(timeout);
         if let Some(fence) = &self.published[0]
             && !self.registry.graphics.wait_for(fence, deadline)?
         {
@@ -243,14 +242,14 @@ impl<D: GlProduces, S: Resources<Api = OpenGl>, V> GlEnd<D, S, V> {
         {
             self.let_go()?;
         }
-        let timeout = deadline.map(|end| end.saturating_duration_since(Instant::now())).or(timeout);
-        let taken =
-            self.wait(timeout, |state| match state.take(End::Gl, Want::Slot, |_| true)? {
+        let taken = self.wait(deadline.left(), |state| {
+            match state.take(End::Gl, Want::Slot, |_| true)? {
                 Err(Blocked::OtherEnd) if rules.round_trip && timeout.is_none() => {
                     Err(Stop::Hopeless)
                 }
                 taken => Ok(taken),
-            })?;
+            }
+        })?;
         let Some(mut ticket) = taken else { return Ok(None) };
         self.let_go()?;
         let arrived = find(&mut self.slots, ticket.id).take(

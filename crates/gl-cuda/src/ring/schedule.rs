@@ -9,6 +9,10 @@ const QUICK: Duration = Duration::from_micros(200);
 /// How far CUDA may be ahead of the GPU under `Latest`.
 const AHEAD: usize = 2;
 
+/// How many more frames it may publish without asking the GPU, once frames have proved quick.
+/// Staying strictly two ahead would leave the GPU idle for a third of a 4 µs frame's time.
+const LONGEST_BURST: usize = 8;
+
 /// What travels with a slot.
 pub trait Payload {
     /// Whether the GPU has finished CUDA's work on it.
@@ -81,8 +85,11 @@ pub struct Schedule<P> {
     next_sequence: u64,
     /// One past the newest frame that GL has received.
     shown: u64,
-    /// A finished frame was overwritten under the `QUICK` rule since then.
+    /// A frame was overwritten under the `QUICK` rule since then.
     hasty: bool,
+    /// The length of the last burst, and what is left of it.
+    burst: usize,
+    burst_left: usize,
     pub dropped: u64,
 }
 
@@ -95,6 +102,8 @@ impl<P: Payload> Schedule<P> {
             next_sequence: 0,
             shown: 0,
             hasty: false,
+            burst: 0,
+            burst_left: 0,
             dropped: 0,
         }
     }
@@ -225,27 +234,43 @@ impl<P: Payload> Schedule<P> {
     }
 
     fn latest_for_cuda(&mut self) -> Result<usize, Blocked> {
+        if self.burst_left > 0
+            && let Some(index) = self.choose_for_cuda()
+        {
+            self.burst_left -= 1;
+            return Ok(index);
+        }
+        self.burst_left = 0;
+        let mut was_quick = None;
         // The oldest first, and no further than is needed.
         loop {
-            let chosen = if self.busy() < AHEAD { self.choose_for_cuda() } else { None };
+            if self.busy() < AHEAD
+                && let Some(index) = self.choose_for_cuda()
+            {
+                if let Some(quick) = was_quick {
+                    self.burst = if quick { LONGEST_BURST.min(self.burst + 1) } else { 0 };
+                    self.burst_left = self.burst;
+                }
+                return Ok(index);
+            }
             let oldest = self.least(|slot| slot.busy.then_some(slot.turn));
-            let (None, Some(oldest)) = (chosen, oldest) else {
-                return chosen.ok_or(Blocked::OtherEnd);
-            };
-            self.slots[oldest].poll();
-            if self.slots[oldest].busy {
+            let oldest = &mut self.slots[oldest.ok_or(Blocked::OtherEnd)?];
+            oldest.poll();
+            if oldest.busy {
                 return Err(Blocked::Gpu);
             }
+            was_quick = Some(oldest.published.elapsed() < QUICK / 2);
         }
     }
 
     fn choose_for_cuda(&mut self) -> Option<usize> {
         let finished = self.newest_finished(Place::Queued);
+        let expendable = if self.burst_left > 0 { self.oldest(Place::Queued) } else { finished };
         // With two slots of its own, the producer can go on without one that GL is still reading.
         let is_own =
             |slot: &&Slot<P>| !slot.retired && !slot.draining && slot.place != Place::Consuming;
         let can_spare_draining = self.slots.iter().filter(is_own).count() >= 2;
-        match (self.free_slot(), finished) {
+        match (self.free_slot(), expendable) {
             (Some(free), _) if !(self.slots[free].draining && can_spare_draining) => Some(free),
             (_, Some(old)) if self.is_quick_and_followed(old) => {
                 self.hasty = true;
@@ -356,7 +381,10 @@ impl<P: Payload> Schedule<P> {
         self.turns += 1;
         let slot = self.slots.iter_mut().find(|slot| slot.id == ticket.id);
         let slot = slot.expect("a slot that an end holds is never removed");
+        // Counting the copies that GL's frames may need would keep CUDA from ever getting one.
+        slot.busy =
+            self.rules.cuda_produces || !self.rules.latest || slot.place == Place::Consuming;
         (slot.place, slot.turn, slot.payload) = (place, self.turns, Some(ticket.payload));
-        (slot.sequence, slot.published, slot.busy) = (ticket.sequence, ticket.published, true);
+        (slot.sequence, slot.published) = (ticket.sequence, ticket.published);
     }
 }

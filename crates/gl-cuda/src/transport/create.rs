@@ -4,6 +4,7 @@ use super::{Claim, Native, OpenGl, Transport, availability::unavailable};
 use crate::{
     Error, Result,
     cuda::MipmappedArray,
+    deadline::Deadline,
     gl::{GlObject, Owned},
     registry::{Handle, Registry},
     shape::Shape,
@@ -117,7 +118,7 @@ impl OpenGl {
         })?;
         if let Shape::Buffer(_) = shape {
             // NVIDIA's driver lets a glBufferSubData overtake the clearing of a new buffer.
-            self.wait_for(&self.gl.fence()?, None)?;
+            self.wait_for(&self.gl.fence()?, Deadline::NEVER)?;
         }
         Ok(object)
     }

@@ -18,6 +18,7 @@ pub(crate) use shared::{Baton, GlSemaphores};
 use crate::{
     Result,
     cuda::{Context, OwnedStream, Stream},
+    deadline::Deadline,
     error::log_failure,
     gl::{Barriers, Fence, Gl, GlObject, Owned, Tag},
     registry::{Batch, Graphics, Object},
@@ -30,7 +31,7 @@ use std::{
     fmt,
     rc::Rc,
     sync::Arc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 /// A way for an object to get from GL to CUDA and back. The API is the same on all of them.
@@ -125,10 +126,10 @@ impl OpenGl {
     }
 
     /// Whether GL passed `fence` before `deadline`. After a kernel's fault it may never.
-    pub(crate) fn wait_for(&self, fence: &Fence, deadline: Option<Instant>) -> Result<bool> {
+    pub(crate) fn wait_for(&self, fence: &Fence, deadline: Deadline) -> Result<bool> {
         const SLICE: Duration = Duration::from_millis(20);
         loop {
-            let left = deadline.map_or(SLICE, |end| end.saturating_duration_since(Instant::now()));
+            let left = deadline.left().unwrap_or(SLICE);
             if fence.passed(left.min(SLICE)) {
                 return Ok(true);
             }
@@ -194,8 +195,10 @@ impl Graphics for OpenGl {
     /// GL comes after every hand-back, so once GL is idle, CUDA has finished with our objects.
     fn settle(&self) {
         if self.busy.take() {
-            let waited =
-                self.cuda.enter().and_then(|_current| self.wait_for(&self.gl.fence()?, None));
+            let waited = self
+                .cuda
+                .enter()
+                .and_then(|_current| self.wait_for(&self.gl.fence()?, Deadline::NEVER));
             log_failure("waiting for GL", waited);
         }
     }

@@ -4,6 +4,7 @@
 use super::{Baton, Shared};
 use crate::{
     Error, Extent, Format, Result, Target, Transport,
+    deadline::Deadline,
     gl::Barriers,
     shape::{BufferShape, ImageShape, Shape},
     side::{Member, Mode},
@@ -13,11 +14,7 @@ use crate::{
         staged::Piece,
     },
 };
-use std::{
-    cell::RefCell,
-    collections::HashMap,
-    time::{Duration, Instant},
-};
+use std::{cell::RefCell, collections::HashMap, time::Duration};
 
 /// Long enough for a busy GPU, and short enough to fall back before anyone gives up.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -86,9 +83,9 @@ impl Shared {
         })?;
         baton.gl_gives(&pair, &barriers);
         baton.cuda_takes(stream)?;
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Deadline::after(Some(PATIENCE));
         while !stream.is_idle()? {
-            if Instant::now() > deadline {
+            if deadline.has_passed() {
                 return timed_out(&baton);
             }
             std::thread::yield_now();
@@ -105,7 +102,7 @@ impl Shared {
         }
         baton.cuda_gives(stream)?;
         baton.gl_takes(&pair, &barriers);
-        if !graphics.wait_for(&gl.fence()?, Some(Instant::now() + PATIENCE))? {
+        if !graphics.wait_for(&gl.fence()?, Deadline::after(Some(PATIENCE)))? {
             return timed_out(&baton);
         }
         pieces().try_for_each(|(piece, seed)| {

@@ -1,0 +1,164 @@
+//! Hand-overs in unusual company, and the objects that kernels take.
+
+use super::{ADOPTED, ALL};
+use crate::{
+    Case,
+    frames::Frames,
+    gpu::Gpu,
+    measure::{self, Timing, timed},
+    raw::{self, Object, Registered},
+};
+use anyhow::Result;
+use gl_cuda::{
+    Sampler,
+    cudarc::driver::sys as cu,
+    format::Rgba8,
+    glow::{self, HasContext, PixelUnpackData},
+    target::Tex2d,
+};
+
+pub fn cases() -> Vec<Case> {
+    vec![
+        Case::new("call/surface", ALL, |gpu, it| objects(gpu, it, false)),
+        Case::new("call/texture-object", ALL, |gpu, it| objects(gpu, it, true)),
+        Case::new("call/map-among/0", ALL, |gpu, it| map_among(gpu, it, 0)),
+        Case::new("call/map-among/10000", ALL, |gpu, it| map_among(gpu, it, 10_000)),
+        Case::new("call/map-mutable/1080p", ADOPTED, map_mutable),
+        Case::new("call/map-two-streams", ALL, two_streams),
+    ]
+}
+
+/// The usual code makes an object at each map and destroys it. We look one up.
+fn objects(gpu: &Gpu, variant: &str, samples: bool) -> Result<Timing> {
+    let (interop, own, mut object) =
+        (gpu.interop_for(variant)?, Object::picture(gpu, [64, 64])?, 0);
+    let (mut registered, mut texture) =
+        (Registered::new(gpu, [(&own, 0)])?, interop.create_texture(Tex2d, Rgba8, [64, 64])?);
+    let timing = measure::calls(gpu, || {
+        let time;
+        if variant == "raw" {
+            registered.map()?;
+            (object, time) = timed(|| unsafe {
+                let (array, mut texture) = (registered.array(0)?, 0);
+                if !samples {
+                    return raw::surface_of(array)
+                        .inspect(|&surface| _ = cu::cuSurfObjectDestroy(surface));
+                }
+                cu::cuTexObjectCreate(
+                    &mut texture,
+                    &raw::describe(array),
+                    &std::mem::zeroed(),
+                    std::ptr::null(),
+                )
+                .result()?;
+                Ok(cu::cuTexObjectDestroy(texture).result().map(|()| texture)?)
+            })?;
+            registered.unmap()?;
+        } else {
+            let mut mapping = interop.map(&gpu.stream, &mut texture)?;
+            (object, time) = timed(|| {
+                Ok(if samples {
+                    mapping.get().texture(Sampler::new())?.raw()
+                } else {
+                    mapping.get().surface(0)?.raw()
+                })
+            })?;
+        }
+        gpu.finish().map(|()| time)
+    })?;
+    Ok(timing.verified(object != 0))
+}
+
+fn map_among(gpu: &Gpu, variant: &str, others: usize) -> Result<Timing> {
+    let (interop, own) = (gpu.interop_for(variant)?, Object::buffer(gpu, 64)?);
+    let _others = (0..others)
+        .filter(|_| variant != "raw")
+        .map(|_| interop.create_buffer::<u8>(64))
+        .collect::<Result<Vec<_>, _>>()?;
+    let raw_others = (0..others)
+        .filter(|_| variant == "raw")
+        .map(|_| Object::buffer(gpu, 64))
+        .collect::<Result<Vec<_>>>()?;
+    let _registered = Registered::new(gpu, raw_others.iter().map(|it| (it, 0)))?;
+    let (mut registered, mut buffer) =
+        (Registered::new(gpu, [(&own, 0)])?, interop.create_buffer::<u8>(64)?);
+    let mut address = 0;
+    let timing = measure::calls(gpu, || {
+        let time;
+        (address, time) = timed(|| match variant {
+            "raw" => registered
+                .map()
+                .and_then(|()| registered.address(0))
+                .and_then(|it| registered.unmap().map(|()| it)),
+            _ => Ok(interop.map(&gpu.stream, &mut buffer)?.get().address()),
+        })?;
+        gpu.finish().map(|()| time)
+    })?;
+    Ok(timing.verified(address != 0))
+}
+
+/// A texture from `glTexImage2D`, which has a stand-in so that it stays free to resize.
+fn map_mutable(gpu: &Gpu, variant: &str) -> Result<Timing> {
+    let (size, gl, interop) = ([1920, 1080], &gpu.gl, gpu.interop_for("registered")?);
+    let (frames, fixed) = (Frames::new(gpu, size)?, Object::picture(gpu, size)?);
+    let mutable = unsafe {
+        let texture = gl.create_texture().map_err(anyhow::Error::msg)?;
+        gl.bind_texture(glow::TEXTURE_2D, Some(texture));
+        gl.tex_image_2d(
+            glow::TEXTURE_2D,
+            0,
+            glow::RGBA8 as i32,
+            1920,
+            1080,
+            0,
+            glow::RGBA,
+            glow::UNSIGNED_BYTE,
+            PixelUnpackData::Slice(None),
+        );
+        gl.tex_parameter_i32(glow::TEXTURE_2D, glow::TEXTURE_MIN_FILTER, glow::LINEAR as i32);
+        texture.0
+    };
+    let (mut registered, mut texture) =
+        (Registered::new(gpu, [(&fixed, 0)])?, interop.adopt_texture::<Tex2d, Rgba8>(mutable)?);
+    let (timing, count) = measure::frames(gpu, |frame| {
+        if variant == "raw" {
+            registered.map()?;
+            gpu.kernels.paint(&gpu.stream, registered.surface(0)?, size, frame)?;
+            registered.unmap()?;
+        } else {
+            gpu.kernels.paint(
+                &gpu.stream,
+                interop.map(&gpu.stream, &mut texture)?.get().surface(0)?.raw(),
+                size,
+                frame,
+            )?;
+        }
+        frames.check(if variant == "raw" { fixed.name } else { mutable }, frame);
+        Ok(())
+    })?;
+    Ok(timing.verified(frames.all_right(count)))
+}
+
+/// The kernel runs on another stream than the hand-over.
+fn two_streams(gpu: &Gpu, variant: &str) -> Result<Timing> {
+    let (size, interop, other) = ([1920, 1080], gpu.interop_for(variant)?, gpu.cuda.new_stream()?);
+    let (frames, own) = (Frames::new(gpu, size)?, Object::picture(gpu, size)?);
+    let (mut registered, event) = (Registered::new(gpu, [(&own, 0)])?, gpu.cuda.new_event(None)?);
+    let mut texture = interop.create_texture(Tex2d, Rgba8, size)?;
+    let (timing, count) = measure::frames(gpu, |frame| {
+        if variant == "raw" {
+            registered.map()?;
+            event.record(&gpu.stream).and_then(|()| other.wait(&event))?;
+            gpu.kernels.paint(&other, registered.surface(0)?, size, frame)?;
+            event.record(&other).and_then(|()| gpu.stream.wait(&event))?;
+            registered.unmap()?;
+        } else {
+            let mut mapping = interop.map(&gpu.stream, &mut texture)?;
+            mapping.also_on(&other)?;
+            gpu.kernels.paint(&other, mapping.get().surface(0)?.raw(), size, frame)?;
+        }
+        frames.check(if variant == "raw" { own.name } else { texture.name() }, frame);
+        Ok(())
+    })?;
+    Ok(timing.verified(frames.all_right(count)))
+}
