@@ -1,20 +1,28 @@
-//! `staged/*`: CUDA has each frame in linear memory, and GL must end up with it in a texture.
+//! Frames through host memory. CUDA has them in linear memory, and GL in a texture: `staged/*` goes
+//! to GL, and `staged-capture/*` to CUDA.
 
 use crate::{
     Case,
     frames::Frames,
     gpu::Gpu,
     measure::{self, Timing},
-    raw::{Object, RGBA8, unpack},
+    raw::{Object, RGBA8, pack, unpack},
 };
 use anyhow::Result;
 use gl_cuda::{
-    Layout, Region, WriteDiscard, cudarc::driver::DevicePtr, format::Rgba8, glow::PixelUnpackData,
+    Layout, ReadOnly, Region, WriteDiscard, bytemuck,
+    cudarc::driver::DevicePtr,
+    format::Rgba8,
+    glow::{PixelPackData, PixelUnpackData},
     target::Tex2d,
 };
 
 pub fn cases() -> Vec<Case> {
-    Case::pictures("staged", &["raw", "staged"], staged)
+    let variants = &["raw", "staged"];
+    Case::pictures("staged", variants, staged)
+        .into_iter()
+        .chain(Case::pictures("staged-capture", variants, capture))
+        .collect()
 }
 
 fn staged(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
@@ -36,7 +44,7 @@ fn staged(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
                 size,
                 None,
                 RGBA8,
-                PixelUnpackData::Slice(Some(gl_cuda::bytemuck::cast_slice(&host))),
+                PixelUnpackData::Slice(Some(bytemuck::cast_slice(&host))),
             );
             return Ok(());
         }
@@ -46,4 +54,34 @@ fn staged(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
     })?;
     frames.check(if variant == "raw" { own.name } else { texture.name() }, count);
     Ok(timing.verified(frames.all_right(1)))
+}
+
+fn capture(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
+    let (frames, words, stream) = (Frames::new(gpu, size)?, size[0] * size[1], &gpu.stream);
+    let (interop, own) = (gpu.interop_for("staged")?, Object::picture(gpu, size)?);
+    let mut texture = interop.create_texture(Tex2d, Rgba8, size)?;
+    let (mut device, mut host) =
+        (stream.alloc_zeros::<u32>(words as usize)?, vec![0; words as usize]);
+    let name = if variant == "raw" { own.name } else { texture.name() };
+    let mut fetch = || -> Result<()> {
+        if variant == "raw" {
+            pack(
+                gpu,
+                name,
+                None,
+                RGBA8,
+                PixelPackData::Slice(Some(bytemuck::cast_slice_mut(&mut host))),
+            );
+            return Ok(stream.memcpy_htod(&host, &mut device)?);
+        }
+        let mut mapping = interop.map(stream, ReadOnly(&mut texture))?;
+        mapping.get().copy_to(Region::ALL, &mut device, Layout::PACKED)?;
+        Ok(mapping.unmap()?)
+    };
+    // As above, drawing every frame could take longer than moving it.
+    frames.draw(name, 0);
+    let (timing, count) = measure::frames(gpu, |_| fetch())?;
+    frames.draw(name, count);
+    fetch()?;
+    Ok(timing.verified(stream.clone_dtoh(&device)?.into_iter().eq(count..count + words)))
 }

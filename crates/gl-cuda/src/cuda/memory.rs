@@ -32,7 +32,6 @@ impl Drop for DeviceMemory {
 pub(crate) struct PinnedMemory {
     context: Arc<Context>,
     raw: Raw<c_void>,
-    pub bytes: usize,
 }
 
 impl PinnedMemory {
@@ -43,7 +42,7 @@ impl PinnedMemory {
             cu!(context, cuMemHostAlloc(&mut raw.0, bytes, 0))?;
             raw.0.cast::<u8>().write_bytes(0, bytes);
         }
-        Ok(Self { context: context.clone(), raw, bytes })
+        Ok(Self { context: context.clone(), raw })
     }
 
     pub fn as_ptr(&self) -> *mut u8 {

@@ -27,6 +27,10 @@ impl<'a> Stream<'a> {
         Self { context, raw: stream.cu_stream() }
     }
 
+    pub fn handle(self) -> usize {
+        self.raw as usize
+    }
+
     pub fn is_capturing(self) -> Result<bool> {
         let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
         // SAFETY: the stream is alive, and the pointer valid.

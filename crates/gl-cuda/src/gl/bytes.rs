@@ -1,6 +1,10 @@
 //! Moves bytes between a buffer and the host, whatever the buffer's storage flags.
 
-use super::{Gl, GlName, GlObject, object::no_name, state::BUFFER};
+use super::{
+    Gl, GlName, GlObject, Owned, Pixels,
+    object::{LASTING_MAP, no_name},
+    state::BUFFER,
+};
 use crate::{
     Error, Format, Result,
     format::Row,
@@ -8,7 +12,7 @@ use crate::{
 };
 use glow::{COPY_READ_BUFFER, COPY_WRITE_BUFFER, HasContext};
 use scopeguard::guard;
-use std::ptr::null;
+use std::{ptr::null, rc::Rc};
 
 /// The most zeroes that go up at once, where GL cannot clear.
 const ZEROES: usize = 4 << 20;
@@ -18,12 +22,7 @@ impl Gl {
     ///
     /// # Safety
     /// `data` is null, or leads to `bytes` bytes.
-    pub(super) unsafe fn go_between(
-        &self,
-        target: u32,
-        bytes: usize,
-        data: *const u8,
-    ) -> Result<impl Sized> {
+    unsafe fn go_between(&self, target: u32, bytes: usize, data: *const u8) -> Result<impl Sized> {
         // SAFETY: the context is current; the caller's promise.
         unsafe {
             let buffer = self.glow.create_buffer().map_err(no_name)?;
@@ -72,6 +71,28 @@ impl Gl {
             );
         }
         Ok(())
+    }
+
+    /// A buffer in host memory, and the address at which it stays mapped.
+    pub fn mapped_buffer(self: &Rc<Self>, bytes: usize) -> Result<(Owned<GlObject>, *mut u8)> {
+        let storage =
+            self.buffer_storage.as_ref().ok_or_else(|| self.lacks("keep a buffer mapped"))?;
+        let buffer = self.generate(&Shape::Buffer(BufferShape::whole(bytes)), false)?;
+        let (_bound, flags) =
+            (self.bind_object(buffer.raw), LASTING_MAP | glow::CLIENT_STORAGE_BIT);
+        // SAFETY: the context is current, and the data has the buffer's size.
+        let address = unsafe {
+            (storage.BufferStorage)(BUFFER, bytes as isize, vec![0; bytes].as_ptr(), flags);
+            self.glow.map_buffer_range(BUFFER, 0, bytes.try_into().unwrap_or(-1), LASTING_MAP)
+        };
+        match address.is_null() {
+            true => Err(Error::OutOfMemory { call: "glMapBufferRange" }),
+            false => Ok((buffer, address)),
+        }
+    }
+
+    pub fn can_keep_buffers_mapped(&self) -> bool {
+        self.buffer_storage.is_some()
     }
 
     pub fn is_persistent(&self, buffer: GlName) -> bool {
@@ -126,7 +147,7 @@ impl Gl {
                 let mut zeroes = vec![0; ZEROES.min(image.bytes())];
                 for slab in Slab::split(image, ZEROES) {
                     let zeroes = &mut zeroes[..slab.bytes(image.format)];
-                    self.write_slab(object, image, slab, zeroes)?;
+                    self.copy_slab(object, image, slab, Pixels::Host(zeroes), false)?;
                 }
             }
             (_, _, Shape::Buffer(buffer)) => {

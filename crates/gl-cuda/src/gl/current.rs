@@ -15,11 +15,19 @@ const WINDOW_SYSTEMS: &[(&str, &str)] = if cfg!(windows) {
     ]
 };
 
-/// The context that was current when this was made. Any thread may ask about it.
+/// Tells this thread from the others that are alive. Unlike `thread::current`, it leaves no
+/// destructor behind on the thread of a plug-in's host.
+fn this_thread() -> usize {
+    thread_local!(static MARK: u8 = const { 0 });
+    MARK.with(|mark| std::ptr::from_ref(mark).addr())
+}
+
+/// The context that was current when this was made. Any other thread gets a quick no.
 #[derive(Clone)]
 pub(crate) struct CurrentContext {
     get: GetCurrent,
     handle: usize,
+    thread: usize,
     /// Keeps `get`, and GL's own functions, loaded if the application unloads its window system.
     _library: Arc<Library>,
 }
@@ -33,13 +41,18 @@ impl CurrentContext {
                 let get = *library.get::<GetCurrent>(function).ok()?;
                 (get, get() as usize)
             };
-            (handle != 0).then(|| Self { get, handle, _library: Arc::new(library) })
+            (handle != 0).then(|| Self {
+                get,
+                handle,
+                thread: this_thread(),
+                _library: Arc::new(library),
+            })
         })
     }
 
     pub fn is_current(&self) -> bool {
         // SAFETY: the library is loaded, and the function has no preconditions.
-        unsafe { (self.get)() as usize == self.handle }
+        self.thread == this_thread() && unsafe { (self.get)() as usize == self.handle }
     }
 }
 

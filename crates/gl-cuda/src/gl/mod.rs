@@ -23,6 +23,7 @@ pub(crate) use current::CurrentContext;
 pub(crate) use external::{Barriers, External};
 pub(crate) use label::Tag;
 pub(crate) use object::{Fence, GlObject, Owned};
+pub(crate) use pixels::Pixels;
 pub use plane::GlImage;
 pub(crate) use plane::Plane;
 

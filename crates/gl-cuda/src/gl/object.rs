@@ -9,6 +9,9 @@ use crate::{
 use glow::{HasContext, NativeBuffer, NativeRenderbuffer, NativeTexture};
 use std::{ptr::null, rc::Rc, time::Duration};
 
+pub(super) const LASTING_MAP: u32 =
+    glow::MAP_READ_BIT | glow::MAP_WRITE_BIT | glow::MAP_PERSISTENT_BIT | glow::MAP_COHERENT_BIT;
+
 /// An object that holds data.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum GlObject {
@@ -131,11 +134,7 @@ impl Gl {
         unsafe {
             let Shape::Image(image) = shape else {
                 let bytes = shape.bytes() as isize;
-                let map = glow::MAP_READ_BIT
-                    | glow::MAP_WRITE_BIT
-                    | glow::MAP_PERSISTENT_BIT
-                    | glow::MAP_COHERENT_BIT;
-                let flags = glow::DYNAMIC_STORAGE_BIT | if mappable { map } else { 0 };
+                let flags = glow::DYNAMIC_STORAGE_BIT | if mappable { LASTING_MAP } else { 0 };
                 return match &self.buffer_storage {
                     Some(storage) => (storage.BufferStorage)(target, bytes, null(), flags),
                     None => (self.core.BufferData)(target, bytes, null(), glow::DYNAMIC_COPY),

@@ -20,7 +20,7 @@ use scopeguard::guard;
 use std::cell::Cell;
 
 /// Where the tightly packed texels of a slab are.
-enum Pixels<'a> {
+pub(crate) enum Pixels<'a> {
     Host(&'a mut [u8]),
     /// From this byte on.
     Buffer(GlName, u32),
@@ -55,52 +55,27 @@ impl Scratch {
 }
 
 impl Gl {
-    pub fn read_slab(
+    /// Copies a slab to `pixels`, or from them, which may scramble those of the host.
+    pub fn copy_slab(
         &self,
         of: GlObject,
         shape: &ImageShape,
         slab: Slab,
-        to: &mut [u8],
+        pixels: Pixels,
+        to_pixels: bool,
     ) -> Result<()> {
-        self.pack(&Plane::of(of, shape, slab.level), shape.format, slab, Pixels::Host(to))
+        let transfer = if to_pixels { Self::pack } else { Self::unpack };
+        transfer(self, &Plane::of(of, shape, slab.level), shape.format, slab, pixels)
     }
 
-    /// It may scramble `data`.
-    pub fn write_slab(
-        &self,
-        of: GlObject,
-        shape: &ImageShape,
-        slab: Slab,
-        data: &mut [u8],
-    ) -> Result<()> {
-        self.unpack(&Plane::of(of, shape, slab.level), shape.format, slab, Pixels::Host(data))
-    }
-
-    /// As `write_slab`, by way of a buffer.
-    pub fn stream_slab(
-        &self,
-        of: GlObject,
-        shape: &ImageShape,
-        slab: Slab,
-        data: &[u8],
-    ) -> Result<()> {
-        assert_eq!(data.len(), slab.bytes(shape.format));
-        // SAFETY: the length is the slice's.
-        let _between =
-            unsafe { self.go_between(glow::COPY_READ_BUFFER, data.len(), data.as_ptr()) }?;
-        let buffer =
-            self.bound(glow::COPY_READ_BUFFER).ok_or_else(|| no_name("no buffer".into()))?;
-        self.unpack(
-            &Plane::of(of, shape, slab.level),
-            shape.format,
-            slab,
-            Pixels::Buffer(buffer, 0),
-        )
+    /// Whether texels of this format can go through a buffer. GLES cannot drop their padding.
+    pub fn can_pack(&self, format: Format) -> bool {
+        !(self.is_es() && format.is_padded())
     }
 
     /// Whether `copy_packed` can take this image.
     pub fn can_pack_whole(&self, shape: &ImageShape) -> bool {
-        i32::try_from(shape.bytes()).is_ok() && !(self.is_es() && shape.format.is_padded())
+        i32::try_from(shape.bytes()).is_ok() && self.can_pack(shape.format)
     }
 
     /// Copies all levels of an image to a buffer, one after another, or back.
@@ -113,8 +88,6 @@ impl Gl {
     ) -> Result<()> {
         let mut offset = 0;
         for slab in Slab::split(shape, usize::MAX) {
-            let (plane, pixels) =
-                (Plane::of(image, shape, slab.level), Pixels::Buffer(buffer, offset));
             // The shader must know whether the format is an unsized one.
             let by_shader = offset == 0 && shape.target == Target::Tex2d && {
                 let real =
@@ -128,8 +101,7 @@ impl Gl {
             };
             if !by_shader {
                 self.barrier();
-                let transfer = if to_buffer { Self::pack } else { Self::unpack };
-                transfer(self, &plane, shape.format, slab, pixels)?;
+                self.copy_slab(image, shape, slab, Pixels::Buffer(buffer, offset), to_buffer)?;
             }
             offset += slab.bytes(shape.format) as u32;
         }

@@ -30,8 +30,8 @@ pub(super) struct Cargo<V> {
     /// Follows CUDA's last work on the slot.
     done: Event,
     known_finished: bool,
-    /// That work is the GL end's copy from or to the mirrors, which waits for GL.
-    pub waits_for_gl: bool,
+    /// The handle of the stream that it was on. Handles are reused, so this is only a hint.
+    marked_on: usize,
     context: Arc<Context>,
 }
 
@@ -45,7 +45,7 @@ impl<V> Cargo<V> {
             baton: None,
             done: Event::new(context)?,
             known_finished: true,
-            waits_for_gl: false,
+            marked_on: 0,
             context: context.clone(),
         }))
     }
@@ -118,6 +118,11 @@ impl<V> Cargo<V> {
         Ok(())
     }
 
+    /// Whether following CUDA's last work on the slot would make `stream` wait for another.
+    pub fn is_busy_elsewhere(&self, stream: Stream) -> bool {
+        !self.known_finished && self.marked_on != stream.handle()
+    }
+
     /// Makes `stream` follow CUDA's last work on the slot, which may have been on another.
     pub fn follow(&self, stream: Stream) -> Result<()> {
         if self.known_finished { Ok(()) } else { stream.wait(&self.done) }
@@ -125,7 +130,7 @@ impl<V> Cargo<V> {
 
     /// Marks the end of CUDA's work so far. If that fails, it waits for the work instead.
     pub fn mark(&mut self, stream: Stream) -> Result<()> {
-        (self.known_finished, self.waits_for_gl) = (false, false);
+        (self.known_finished, self.marked_on) = (false, stream.handle());
         self.done.record(stream).inspect_err(|_| drop(stream.synchronize()))
     }
 }

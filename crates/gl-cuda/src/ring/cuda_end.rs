@@ -98,10 +98,9 @@ impl<D: Direction, S: Resources, V> CudaEnd<D, S, V> {
         });
         let Some((mut ticket, direct)) = optional(taken)? else { return Ok(false) };
         let (cargo, members) = (&mut ticket.payload, &mut self.members);
-        // A stream that waits for an event keeps the GPU for a whole time slice, 2 ms, even if the
-        // event is behind GL's work. So the host waits for GL, as far as it may, and on Shared the
-        // semaphore's wait, which gives way, comes first.
-        if cargo.waits_for_gl {
+        // A stream that waits for another keeps the GPU for a whole time slice, 2 ms, even if that
+        // one is waiting for GL. So the host does the waiting, as far as it may.
+        if cargo.is_busy_elsewhere(main) {
             let arrived = |_: &mut _| Ok(cargo.is_finished().then_some(()).ok_or(Blocked::Gpu));
             _ = self.channel.wait(End::Cuda, deadline.left(), arrived);
         }
@@ -112,10 +111,11 @@ impl<D: Direction, S: Resources, V> CudaEnd<D, S, V> {
                 false => cargo.mirrored = true,
             }
             cargo.unload(members, main)?;
+            // This comes first, or the wait below could take the signal of the slot's last turn.
+            cargo.follow(main)?;
             if let Some(baton) = &mut cargo.baton {
                 baton.cuda_takes(main)?;
             }
-            cargo.follow(main)?;
             members.map(main)
         })();
         if let Err(error) = begun {

@@ -171,7 +171,6 @@ impl<S: Resources<Api = OpenGl>> GlHalf<S> {
                 unsafe { from.copy_to(to, stream) }
             });
             let marked = cargo.mark(stream);
-            cargo.waits_for_gl = true;
             registered.unmap(stream).and(copied).and(marked)
         })();
         // Nothing else would come back to an unmap that failed.

@@ -77,9 +77,8 @@ impl Shared {
         };
 
         gl.checked("writing a test pattern", || {
-            pieces().try_for_each(|(it, seed)| {
-                it.gl_copy(graphics, &mut pattern(it.bytes(), seed), false)
-            })
+            pieces()
+                .try_for_each(|(it, seed)| it.gl_copy(gl, &mut pattern(it.bytes(), seed), false))
         })?;
         baton.gl_gives(&pair, &barriers);
         baton.cuda_takes(stream)?;
@@ -107,8 +106,7 @@ impl Shared {
         }
         pieces().try_for_each(|(piece, seed)| {
             let mut seen = vec![0; piece.bytes()];
-            match gl.checked("reading a test pattern", || piece.gl_copy(graphics, &mut seen, true))
-            {
+            match gl.checked("reading a test pattern", || piece.gl_copy(gl, &mut seen, true)) {
                 // GLES cannot read every format. The way there has shown that the layouts agree.
                 Err(Error::UnsupportedGl { .. }) => Ok(()),
                 read => read.and_then(|()| compare(&seen, !seed)),
