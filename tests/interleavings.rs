@@ -11,7 +11,7 @@ mod channel;
 mod schedule;
 
 use channel::{Channel, End, Stop, Want};
-use schedule::{Place, Rules, Ticket};
+use schedule::{Blocked, Place, Rules, Schedule, Ticket};
 use shuttle::{rand::Rng, thread::yield_now};
 use std::{
     ops::{Deref, DerefMut},
@@ -163,4 +163,43 @@ fn no_interleaving_loses_a_wake_up_or_a_frame() {
             );
         }
     }
+}
+
+fn latest(cuda_produces: bool, depth: u64) -> Schedule<Frame> {
+    let mut schedule = Schedule::new(Rules { latest: true, cuda_produces, round_trip: false });
+    schedule.replace((0..depth).map(|id| (id, Frame::default())));
+    schedule
+}
+
+/// Publishes up to `count` frames that finish after so many polls, and returns how many it could.
+fn publish_until_blocked(schedule: &mut Schedule<Frame>, count: usize, polls_left: u32) -> usize {
+    let publish = |_| {
+        let mut ticket = schedule.acquire().ok()?;
+        ticket.payload.polls_left = polls_left;
+        Some(schedule.publish(ticket))
+    };
+    (0..count).map_while(publish).count()
+}
+
+#[test]
+fn cuda_runs_more_than_two_frames_ahead_only_after_quick_ones() {
+    for depth in 3..=5 {
+        assert_eq!(publish_until_blocked(&mut latest(true, depth), 100, u32::MAX), 2);
+        let ahead_after = |quick| {
+            let mut schedule = latest(true, depth);
+            assert_eq!(publish_until_blocked(&mut schedule, quick, 0), quick);
+            let ahead = publish_until_blocked(&mut schedule, 100, u32::MAX);
+            assert_eq!(schedule.acquire().err(), Some(Blocked::Gpu));
+            ahead
+        };
+        let most = (0..1000).map(ahead_after).max().unwrap();
+        assert!((3..=18).contains(&most), "{most} frames ahead");
+    }
+}
+
+#[test]
+fn cuda_gets_gls_newest_frame_while_its_copy_is_still_queued() {
+    let mut schedule = latest(false, 3);
+    assert_eq!(publish_until_blocked(&mut schedule, 10, u32::MAX), 10);
+    assert_eq!(schedule.receive_on_cuda(|_| true).map(|ticket| ticket.sequence), Ok(9));
 }

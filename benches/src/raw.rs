@@ -4,11 +4,14 @@ use crate::gpu::Gpu;
 use anyhow::{Result, anyhow};
 use gl_cuda::{
     Extent, Format, GlName, Target,
-    cudarc::driver::sys as cu,
+    cudarc::driver::{CudaStream, sys as cu},
     glow::{self, HasContext, PixelPackData, PixelUnpackData},
     sys::{self, CUgraphicsResource},
 };
-use std::ptr::{null, null_mut};
+use std::{
+    ptr::{null, null_mut},
+    sync::Arc,
+};
 
 pub const READ_ONLY: u32 = sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_READ_ONLY;
 pub const DISCARD: u32 = sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_WRITE_DISCARD;
@@ -78,6 +81,7 @@ impl Drop for Object<'_> {
 /// Objects that are registered once, and mapped together.
 pub struct Registered<'a> {
     gpu: &'a Gpu,
+    pub stream: Arc<CudaStream>,
     resources: Vec<CUgraphicsResource>,
     /// Each image's surface, kept for as long as its array stays the same.
     surfaces: Vec<Option<(cu::CUarray, u64)>>,
@@ -89,8 +93,10 @@ impl<'a> Registered<'a> {
         gpu: &'a Gpu,
         objects: impl IntoIterator<Item = (&'o Object<'o>, u32)>,
     ) -> Result<Self> {
-        let (mut all, gl) =
-            (Self { gpu, resources: Vec::new(), surfaces: Vec::new() }, gpu.driver.gl);
+        let (mut all, gl) = (
+            Self { gpu, stream: gpu.stream.clone(), resources: Vec::new(), surfaces: Vec::new() },
+            gpu.driver.gl,
+        );
         for (object, flags) in objects {
             let (mut resource, name) = (null_mut(), object.name.get());
             unsafe {
@@ -121,7 +127,7 @@ impl<'a> Registered<'a> {
     }
 
     fn on_all(&mut self, function: MapOrUnmap) -> Result<()> {
-        let (count, stream) = (self.resources.len() as u32, self.gpu.stream.cu_stream().cast());
+        let (count, stream) = (self.resources.len() as u32, self.stream.cu_stream().cast());
         Ok(unsafe { function(count, self.resources.as_mut_ptr(), stream) }.result()?)
     }
 

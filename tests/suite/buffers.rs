@@ -10,7 +10,9 @@ use gl_cuda::{
     glow::{self, HasContext},
     target::Tex2d,
 };
-use gl_cuda_tests::{Result, Rig, Test, assert_error, observe, on, pattern, simulator, skip};
+use gl_cuda_tests::{
+    Result, Rig, Setup, Test, assert_error, bare, observe, on, pattern, simulator, skip,
+};
 
 pub const TESTS: &[Test] = &[
     on!(each, created_buffer_is_zeroed_and_carries_data_both_ways),
@@ -25,6 +27,7 @@ pub const TESTS: &[Test] = &[
     on!(each, cudarc_copies_take_views),
     on!(each, read_only_and_write_discard_carry_what_they_promise),
     on!(each, default_and_per_thread_streams_work),
+    on!(each, mappings_on_changing_streams_keep_their_order),
     on!(each, safe_calls_on_another_stream_are_ordered),
     on!(each, also_on_orders_a_launch_on_another_stream),
     on!(each, two_mappings_end_in_any_order),
@@ -32,6 +35,7 @@ pub const TESTS: &[Test] = &[
     on!(each, capturing_stream_is_refused_and_nothing_is_lost),
     on!([Shared], graph_is_captured_once_and_replayed),
     on!(each, cublas_works_straight_on_a_mapped_buffer),
+    bare!(staged_data_outnumbers_the_bays_of_either_kind),
     on!([Shared, Staged], buffer_past_4_gib_works_to_its_end),
 ];
 
@@ -256,6 +260,50 @@ fn default_and_per_thread_streams_work(rig: &Rig) -> Result<()> {
     }
     assert_eq!(rig.read_buffer::<u32>(buffer.name()), pattern::words(100, 2));
     Ok(())
+}
+
+/// The host runs ahead, so that several streams wait for GL at once.
+fn mappings_on_changing_streams_keep_their_order(rig: &Rig) -> Result<()> {
+    const ROUNDS: usize = 120;
+    let mut buffer = filled(rig, 64, 0)?;
+    for count in [2, 11] {
+        let streams =
+            (0..count).map(|_| rig.interop.cuda().new_stream()).collect::<Result<Vec<_>, _>>()?;
+        let log = rig.new_buffer(&[0u32; ROUNDS]);
+        rig.with_buffer(log, |gl| {
+            unsafe {
+                gl.bind_buffer(glow::COPY_READ_BUFFER, Some(glow::NativeBuffer(buffer.name())))
+            };
+            streams.iter().cycle().zip(0..ROUNDS as i32).try_for_each(|(stream, round)| {
+                rig.kernels.fill(
+                    stream,
+                    &mut rig.interop.map(stream, &mut buffer)?.get(),
+                    round as u32,
+                )?;
+                unsafe {
+                    gl.copy_buffer_sub_data(
+                        glow::COPY_READ_BUFFER,
+                        glow::ARRAY_BUFFER,
+                        0,
+                        4 * round,
+                        4,
+                    )
+                };
+                anyhow::Ok(())
+            })
+        })?;
+        assert_eq!(rig.read_buffer::<u32>(log), pattern::words(ROUNDS, 0), "{count} streams");
+    }
+    Ok(())
+}
+
+/// NVIDIA's GL lends its own memory for this, and any other, or one without buffer storage, does not.
+fn staged_data_outnumbers_the_bays_of_either_kind() -> Result<()> {
+    [&[][..], &["glBufferStorage"]].into_iter().try_for_each(|hidden| {
+        Rig::run(Setup { transport: Some(Transport::Staged), hidden, ..Setup::default() }, |rig| {
+            assert_works(rig, &mut filled(rig, 17_500_001, 3)?)
+        })
+    })
 }
 
 fn safe_calls_on_another_stream_are_ordered(rig: &Rig) -> Result<()> {

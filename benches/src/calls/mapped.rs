@@ -11,7 +11,7 @@ use crate::{
 use anyhow::Result;
 use gl_cuda::{
     Sampler,
-    cudarc::driver::sys as cu,
+    cudarc::driver::{CudaStream, sys as cu},
     format::Rgba8,
     glow::{self, HasContext, PixelUnpackData},
     target::Tex2d,
@@ -24,7 +24,8 @@ pub fn cases() -> Vec<Case> {
         Case::new("call/map-among/0", ALL, |gpu, it| map_among(gpu, it, 0)),
         Case::new("call/map-among/10000", ALL, |gpu, it| map_among(gpu, it, 10_000)),
         Case::new("call/map-mutable/1080p", ADOPTED, map_mutable),
-        Case::new("call/map-two-streams", ALL, two_streams),
+        Case::new("call/map-also-on", ALL, |gpu, it| two_streams(gpu, it, true)),
+        Case::new("call/map-changing-streams", ALL, |gpu, it| two_streams(gpu, it, false)),
     ]
 }
 
@@ -139,23 +140,31 @@ fn map_mutable(gpu: &Gpu, variant: &str) -> Result<Timing> {
     Ok(timing.verified(frames.all_right(count)))
 }
 
-/// The kernel runs on another stream than the hand-over.
-fn two_streams(gpu: &Gpu, variant: &str) -> Result<Timing> {
-    let (size, interop, other) = ([1920, 1080], gpu.interop_for(variant)?, gpu.cuda.new_stream()?);
+/// Each kernel runs on another stream than its hand-over, or else the hand-overs take turns on two.
+fn two_streams(gpu: &Gpu, variant: &str, crosses: bool) -> Result<Timing> {
+    let (size, interop) = ([1920, 1080], gpu.interop_for(variant)?);
     let (frames, own) = (Frames::new(gpu, size)?, Object::picture(gpu, size)?);
     let (mut registered, event) = (Registered::new(gpu, [(&own, 0)])?, gpu.cuda.new_event(None)?);
     let mut texture = interop.create_texture(Tex2d, Rgba8, size)?;
+    let streams = [gpu.stream.clone(), gpu.cuda.new_stream()?];
     let (timing, count) = measure::frames(gpu, |frame| {
+        let turn = frame as usize % 2;
+        let [main, worker] = if crosses { [0, 1] } else { [turn; 2] }.map(|it| &streams[it]);
         if variant == "raw" {
+            let order = |from, to: &CudaStream| match crosses {
+                true => event.record(from).and_then(|()| to.wait(&event)),
+                false => Ok(()),
+            };
+            registered.stream = main.clone();
             registered.map()?;
-            event.record(&gpu.stream).and_then(|()| other.wait(&event))?;
-            gpu.kernels.paint(&other, registered.surface(0)?, size, frame)?;
-            event.record(&other).and_then(|()| gpu.stream.wait(&event))?;
+            order(main, worker)?;
+            gpu.kernels.paint(worker, registered.surface(0)?, size, frame)?;
+            order(worker, main)?;
             registered.unmap()?;
         } else {
-            let mut mapping = interop.map(&gpu.stream, &mut texture)?;
-            mapping.also_on(&other)?;
-            gpu.kernels.paint(&other, mapping.get().surface(0)?.raw(), size, frame)?;
+            let mut mapping = interop.map(main, &mut texture)?;
+            mapping.also_on(worker)?;
+            gpu.kernels.paint(worker, mapping.get().surface(0)?.raw(), size, frame)?;
         }
         frames.check(if variant == "raw" { own.name } else { texture.name() }, frame);
         Ok(())

@@ -106,6 +106,11 @@ impl Event {
         unsafe { cu!(self.context, cuEventRecord(self.raw.0, stream.raw)) }
     }
 
+    /// If recording fails, this waits for the work that the event would have stood for.
+    pub fn record_or_wait(&self, stream: Stream) -> Result<()> {
+        self.record(stream).inspect_err(|_| drop(stream.synchronize()))
+    }
+
     pub fn is_finished(&self) -> Result<bool> {
         // SAFETY: the event is alive.
         ready(&self.context, "cuEventQuery", unsafe { sys::cuEventQuery(self.raw.0) })

@@ -1,8 +1,7 @@
 //! One GL context: what it can do, whether it is current, and its error flag.
 
 use super::{
-    CurrentContext, External, compute::Programs, functions as table, object::Garbage,
-    pixels::Scratch,
+    CurrentContext, External, blit::Scratch, compute::Programs, functions as table, object::Garbage,
 };
 use crate::{Error, Result};
 use glow::HasContext;

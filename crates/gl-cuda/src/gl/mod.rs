@@ -5,6 +5,7 @@
 //! whole safety argument for a call that takes no pointer. And every function restores the state
 //! that it changes, through the guards in `state`.
 
+mod blit;
 mod bytes;
 mod compute;
 mod context;

@@ -2,7 +2,7 @@
 
 use super::{Gl, GlName, GlObject};
 use crate::{
-    Error, Extent, Format, ObjectId, Result,
+    Error, Extent, Format, ObjectId, Result, Target,
     format::Class,
     shape::{ImageShape, Slab},
 };
@@ -289,4 +289,9 @@ fn sized(internal: u32, bits: u32, is_float: bool) -> Option<Format> {
     };
     let sizes = [(8, false), (16, false), (16, true), (32, true)];
     choices[sizes.iter().position(|&size| size == (bits, is_float))?]
+}
+
+pub(super) fn is_layered(target: u32) -> bool {
+    Target::from_gl(target).is_some_and(Target::has_depth)
+        || matches!(target, glow::TEXTURE_CUBE_MAP_ARRAY | glow::TEXTURE_2D_MULTISAMPLE_ARRAY)
 }

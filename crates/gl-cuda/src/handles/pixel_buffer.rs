@@ -69,10 +69,7 @@ impl<F: FormatType> PixelBuffer<F> {
         let (gl, picture) = (&registry.graphics.gl, *self.handle.object().shape().image());
         let plane = gl.plane(image, &picture, writes)?;
         registry.require_with_graphics(plane.object)?;
-        match writes {
-            true => gl.write_plane(&plane, &picture, self.name()),
-            false => gl.read_plane(&plane, &picture, self.name()),
-        }
+        gl.copy_plane(&plane, &picture, self.name(), writes)
     }
 
     /// Replaces a created pixel buffer with a zeroed one of this size, under a new name.

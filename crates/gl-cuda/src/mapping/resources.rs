@@ -141,6 +141,12 @@ impl<'m, R: Resources, A: Access> Iterator for Each<'m, R, A> {
 
 impl<R: Resources, A: Access> ExactSizeIterator for Each<'_, R, A> {}
 
+impl<R, A> std::fmt::Debug for Each<'_, R, A> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Each({} views left)", self.left)
+    }
+}
+
 macro_rules! list {
     ($($list:ty),*) => {$(
         impl<R: Resources> Sealed for $list {}

@@ -128,10 +128,10 @@ impl<V> Cargo<V> {
         if self.known_finished { Ok(()) } else { stream.wait(&self.done) }
     }
 
-    /// Marks the end of CUDA's work so far. If that fails, it waits for the work instead.
+    /// Marks the end of CUDA's work so far.
     pub fn mark(&mut self, stream: Stream) -> Result<()> {
         (self.known_finished, self.marked_on) = (false, stream.handle());
-        self.done.record(stream).inspect_err(|_| drop(stream.synchronize()))
+        self.done.record_or_wait(stream)
     }
 }
 

@@ -111,7 +111,6 @@ impl<D: Direction, S: Resources, V> CudaEnd<D, S, V> {
                 false => cargo.mirrored = true,
             }
             cargo.unload(members, main)?;
-            // This comes first, or the wait below could take the signal of the slot's last turn.
             cargo.follow(main)?;
             if let Some(baton) = &mut cargo.baton {
                 baton.cuda_takes(main)?;

@@ -4,6 +4,7 @@ use super::{CudaEnd, GlEnd, GlProduces, Ticket, ToGl};
 use crate::{OpenGl, Resources, Result, Views, error::log_failure};
 use cudarc::driver::CudaStream;
 use std::{
+    fmt,
     marker::PhantomData,
     ops::{Deref, DerefMut},
     sync::Arc,
@@ -40,9 +41,16 @@ impl<D: GlProduces, S: Resources<Api = OpenGl>, V> DerefMut for GlSlot<'_, D, S,
     }
 }
 
+impl<D: GlProduces, S: Resources<Api = OpenGl> + fmt::Debug, V> fmt::Debug for GlSlot<'_, D, S, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("GlSlot").field(&**self).finish()
+    }
+}
+
 /// A frame that GL has received. It dereferences to the slot's handles.
 ///
 /// This is only a borrow: the frame stays with GL until the next one is received, or it is released.
+#[derive(Debug)]
 pub struct GlFrame<'r, S, V> {
     pub(super) resources: &'r mut S,
     pub(super) value: &'r mut V,
@@ -111,6 +119,12 @@ macro_rules! cuda_guard {
             /// As there.
             pub fn also_on(&mut self, stream: &Arc<CudaStream>) -> Result<()> {
                 self.end.lanes.also_on(stream)
+            }
+        }
+
+        impl<$($d: $bound,)? S: Resources, V> fmt::Debug for $name<'_, $($d,)? S, V> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
             }
         }
 

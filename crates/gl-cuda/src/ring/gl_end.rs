@@ -157,16 +157,6 @@ impl<D: Direction, S: Resources<Api = OpenGl>, V> GlEnd<D, S, V> {
         Ok(())
     }
 
-    fn frame(&mut self) -> Option<GlFrame<'_, S, V>> {
-        let (ticket, Want::Frame) = self.held.as_mut()? else { return None };
-        Some(GlFrame {
-            resources: &mut find(&mut self.slots, ticket.id).resources,
-            value: ticket.payload.value.as_mut()?,
-            sequence: ticket.sequence,
-            published: ticket.published,
-        })
-    }
-
     pub(super) fn filling(&self) -> &S {
         let id = self.held.as_ref().map(|held| held.0.id);
         &self.slots.iter().find(|slot| Some(slot.id) == id).expect("a guard holds a slot").resources
@@ -301,7 +291,13 @@ impl<D: GlReceives, S: Resources<Api = OpenGl>, V> GlEnd<D, S, V> {
 
     /// The frame that was last received, to draw again.
     pub fn current(&mut self) -> Option<GlFrame<'_, S, V>> {
-        self.frame()
+        let (ticket, Want::Frame) = self.held.as_mut()? else { return None };
+        Some(GlFrame {
+            resources: &mut find(&mut self.slots, ticket.id).resources,
+            value: ticket.payload.value.as_mut()?,
+            sequence: ticket.sequence,
+            published: ticket.published,
+        })
     }
 
     /// Gives up the current frame now, so that its slot can be filled sooner.
@@ -343,7 +339,7 @@ impl<D: GlReceives, S: Resources<Api = OpenGl>, V> GlEnd<D, S, V> {
             return Err(error);
         }
         self.held = Some((ticket, Want::Frame));
-        Ok(self.frame())
+        Ok(self.current())
     }
 }
 

@@ -13,7 +13,7 @@ mod staged;
 pub(crate) use adopt::Claim;
 pub(crate) use availability::Policy;
 pub(crate) use create::{Levels, Recipe};
-pub(crate) use shared::{Baton, GlSemaphores};
+pub(crate) use shared::{Baton, GlSemaphores, Link};
 
 use crate::{
     Result,
@@ -87,14 +87,6 @@ pub(crate) struct Native {
     _memory: Option<Rc<Owned<u32>>>,
 }
 
-/// The semaphores of a mapping.
-#[derive(Default)]
-pub(crate) struct Link {
-    pair: Option<(GlSemaphores, Baton)>,
-    barriers: Barriers,
-    with_cuda: bool,
-}
-
 impl OpenGl {
     pub(crate) fn new(gl: Gl, cuda: Arc<Context>, policy: Policy) -> Result<Self> {
         Ok(Self {
@@ -154,29 +146,17 @@ impl Graphics for OpenGl {
     }
 
     fn to_cuda(&self, link: &mut Link, batch: &mut Batch<Self>, stream: Stream) -> Result<()> {
-        let has_shared = self.list_shared(&mut link.barriers, batch);
-        if has_shared && link.pair.is_none() {
-            link.pair = Some(self.new_baton(false)?);
-        }
+        link.prepare(self, batch, stream)?;
         self.stage_to_cuda(batch, stream)?;
         self.copy_stand_ins(batch, true)?;
         batch.members.map(stream)?;
-        if let Some((pair, baton)) = link.pair.as_mut().filter(|_| has_shared) {
-            baton.gl_gives(pair, &link.barriers);
-            baton.cuda_takes(stream).inspect_err(|_| batch.members.undo_map(stream))?;
-        }
-        link.with_cuda = has_shared;
-        Ok(())
+        link.pass_to_cuda(stream).inspect_err(|_| batch.members.undo_map(stream))
     }
 
     fn to_graphics(&self, link: &mut Link, batch: &mut Batch<Self>, stream: Stream) -> Result<()> {
         self.note_work();
         batch.members.unmap(stream)?;
-        if let Some((pair, baton)) = link.pair.as_mut().filter(|_| link.with_cuda) {
-            baton.cuda_gives(stream)?;
-            baton.gl_takes(pair, &link.barriers);
-            link.with_cuda = false;
-        }
+        link.pass_to_gl(stream)?;
         self.copy_stand_ins(batch, false)?;
         self.stage_to_gl(batch, stream)
     }

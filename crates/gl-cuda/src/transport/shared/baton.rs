@@ -4,12 +4,13 @@
 //! has none yet, and whoever touches it next waits for that first.
 //!
 //! A side that takes back its own signal must have done so *on the GPU* before the other side
-//! waits on that semaphore again. Otherwise the other's wait can take the old signal.
+//! waits on that semaphore again. Otherwise the other's wait can take the old signal. For the same
+//! reason, each of CUDA's waits follows the one before, which may be on another stream.
 
 use super::watchdog::{Watch, Watchdog};
 use crate::{
     Result,
-    cuda::{ExternalSemaphore, OwnedStream, Stream},
+    cuda::{Event, ExternalSemaphore, OwnedStream, Stream},
     error::log_failure,
     gl::{Barriers, Gl, Owned},
     transport::OpenGl,
@@ -37,6 +38,8 @@ pub(crate) struct Baton {
     signalled: Option<usize>,
     /// The one that GL signals next.
     to_cuda: usize,
+    /// Follows CUDA's last wait.
+    taken: Event,
     watch: Watch,
     originals: Vec<Semaphore>,
 }
@@ -55,7 +58,8 @@ impl Baton {
             semaphores.push(ExternalSemaphore::import(&graphics.cuda, for_cuda)?);
         }
         let watch = watchdog.watch(OwnedStream::new(&graphics.cuda)?, originals.remove(TO_GL));
-        let baton = Self { semaphores, signalled: None, to_cuda: 1, watch, originals };
+        let taken = Event::new(&graphics.cuda)?;
+        let baton = Self { semaphores, signalled: None, to_cuda: 1, taken, watch, originals };
         Ok((GlSemaphores { names, gl: graphics.gl.clone() }, baton))
     }
 
@@ -79,8 +83,10 @@ impl Baton {
 
     pub fn cuda_takes(&mut self, stream: Stream) -> Result<()> {
         let Some(which) = self.signalled else { return Ok(()) };
+        stream.wait(&self.taken)?;
         self.semaphores[which].wait(stream)?;
         self.signalled = None;
+        self.taken.record_or_wait(stream)?;
         if which == TO_GL { stream.synchronize() } else { Ok(()) }
     }
 

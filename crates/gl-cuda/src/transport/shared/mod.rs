@@ -1,11 +1,13 @@
 //! The Shared transport: Vulkan allocates, and GL and CUDA both import.
 
 mod baton;
+mod link;
 mod pool;
 mod probe;
 mod watchdog;
 
 pub(crate) use baton::{Baton, GlSemaphores};
+pub(crate) use link::Link;
 
 use super::{OpenGl, Recipe, Transport, availability::unavailable, create::Made};
 use crate::{
