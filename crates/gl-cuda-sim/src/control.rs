@@ -63,7 +63,7 @@ unsafe extern "C" fn glCudaSimControl(command: *const c_char, value: i64) -> i64
         b"live-contexts" => return sim.contexts.0.len() as i64,
         b"unpaired-signals" => return sim.shared.unpaired as i64,
         b"signals" => return sim.shared.signals as i64,
-        b"maps" => return crate::graphics::MAPS.load(std::sync::atomic::Ordering::Relaxed),
+        b"maps" => return sim.maps as i64,
         b"gl-is-blocked" => return sim.shared.gl_is_blocked().into(),
         _ => return -1,
     }

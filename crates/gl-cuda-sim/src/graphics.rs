@@ -8,15 +8,9 @@ use crate::{
 };
 use cudarc::driver::sys::{CUDA_ARRAY3D_DESCRIPTOR, CUDA_ARRAY3D_SURFACE_LDST};
 use gl_cuda_sys::{self as sys, CUresult};
-use std::{
-    rc::Rc,
-    sync::atomic::{AtomicI64, Ordering},
-};
+use std::rc::Rc;
 
 const INVALID: CUresult = CUresult::ERROR_INVALID_VALUE;
-
-/// Calls of `cuGraphicsMapResources` that succeeded.
-pub static MAPS: AtomicI64 = AtomicI64::new(0);
 
 /// An object of a graphics API.
 pub trait Source {
@@ -228,7 +222,7 @@ driver! { sim;
         let batch = std::slice::from_raw_parts(list, count as usize);
         sim.live_stream(stream)?;
         sim.check_batch(batch, false, CUresult::ERROR_ALREADY_MAPPED)?;
-        MAPS.fetch_add(1, Ordering::Relaxed);
+        sim.maps += 1;
         batch.iter().try_for_each(|&handle| sim.map(handle))
     }
     Context fn cuGraphicsUnmapResources(count: u32, list: *const Handle, stream: Handle) {

@@ -44,15 +44,11 @@ impl Drop for Bytes {
     }
 }
 
-pub struct Allocation {
-    bytes: Rc<Bytes>,
-}
-
 impl Sim {
     /// Makes memory reachable by its address.
     pub fn expose(&mut self, bytes: Rc<Bytes>) -> u64 {
         let address = bytes.start as u64;
-        self.allocations.insert(address, Allocation { bytes });
+        self.allocations.insert(address, bytes);
         address
     }
 
@@ -65,7 +61,7 @@ impl Sim {
             .ok_or(CUresult::ERROR_ILLEGAL_ADDRESS)?;
         let fits = ((address - start) as usize)
             .checked_add(len)
-            .is_some_and(|end| end <= allocation.bytes.len());
+            .is_some_and(|end| end <= allocation.len());
         ensure(fits, CUresult::ERROR_ILLEGAL_ADDRESS).map(|()| address as *mut u8)
     }
 
@@ -128,7 +124,7 @@ driver! { sim;
         sim.free(address)
     }
     Context fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize) {
-        let used: usize = sim.allocations.values().map(|it| it.bytes.len()).sum();
+        let used: usize = sim.allocations.values().map(|it| it.len()).sum();
         (*free, *total) = (CAPACITY.saturating_sub(used), CAPACITY);
         Ok(())
     }

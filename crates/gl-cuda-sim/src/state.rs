@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use std::{
     cell::Cell,
     collections::BTreeMap,
+    rc::Rc,
     sync::{
         LazyLock,
         atomic::{AtomicUsize, Ordering},
@@ -58,13 +59,15 @@ pub struct Sim {
     pub events: Table<stream::Event>,
     pub graphs: Table<Vec<stream::Work>>,
     pub modules: Table<kernel::Module>,
-    pub allocations: BTreeMap<u64, memory::Allocation>,
+    pub allocations: BTreeMap<u64, Rc<memory::Bytes>>,
     pub pyramids: Table<array::Pyramid>,
     /// Surface and texture objects, by address, each with its pyramid.
     pub images: BTreeMap<u64, (Box<array::Image>, Handle)>,
     pub resources: Table<graphics::Resource>,
     /// Resources whose unregistering was refused.
     pub abandoned: usize,
+    /// Calls of `cuGraphicsMapResources` that succeeded.
+    pub maps: usize,
     pub shared: shared::State,
     /// The call in progress returns no sooner than this. It sleeps once the lock is free.
     pub sleep_until: Option<Instant>,
