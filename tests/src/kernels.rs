@@ -6,11 +6,7 @@ use cudarc::{
     driver::{CudaContext, CudaFunction, CudaSlice, CudaStream, LaunchConfig, PushKernelArg},
     nvrtc::Ptx,
 };
-use gl_cuda::{
-    BufferView, ImageView, Target, TextureObject,
-    access::{Access, Writable},
-    format::FormatType,
-};
+use gl_cuda::{Access, BufferView, ImageView, Target, TextureObject, Writable, format::FormatType};
 use std::sync::Arc;
 
 /// The loaded kernels.

@@ -4,7 +4,7 @@
 use crate::{Result, gl_state::Awkward, kernels::Kernels, simulator, skip};
 use cudarc::driver::CudaStream;
 use gl_cuda::{
-    Builder, Interop, Transport,
+    Interop, InteropBuilder, Transport,
     glow::{self, HasContext},
     headless::{Headless, Profile},
 };
@@ -48,7 +48,11 @@ pub struct Rig {
 }
 
 /// Builds an `Interop` for the current context, with the simulator's fake extensions if it runs.
-pub fn build(builder: Builder, context: &Headless, hidden: &[&str]) -> gl_cuda::Result<Interop> {
+pub fn build(
+    builder: InteropBuilder,
+    context: &Headless,
+    hidden: &[&str],
+) -> gl_cuda::Result<Interop> {
     // SAFETY: each address is the context's own function, or the simulator's stand-in for it.
     unsafe {
         builder.build_from_loader(|name| {

@@ -163,7 +163,7 @@ fn tour(rig: &Rig, interop: &Interop, own: gl_cuda::GlName) -> gl_cuda::Result<(
     let mut frame = cuda_end.receive(stream)?;
     assert_eq!(frame.get().read()?, [1, 2]);
     frame.release()?;
-    gl_end.resize(slots(1)?)?;
+    gl_end.replace_slots(slots(1)?)?;
     gl_end.receive()?;
 
     let (mut gl_end, mut cuda_end) = interop.create_ring(ToGl, Delivery::Latest, slots(3)?)?;

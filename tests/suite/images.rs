@@ -1,9 +1,9 @@
 //! Levels, copies, texture objects and video frames.
 
 use gl_cuda::{
-    Address, Filter, Format, ImageOptions, Layout, Nv12, P010, ReadOnly, Region, Sampler, Target,
-    VideoFormat, WriteDiscard, bytemuck,
-    format::{R8, R32Ui, Rgba8, Rgba32F, Srgb8Alpha8},
+    AddressMode, Filter, Format, ImageOptions, Layout, ReadOnly, Region, Sampler, Target,
+    WriteDiscard, bytemuck,
+    format::{Nv12, P010, R8, R32Ui, Rgba8, Rgba32F, Srgb8Alpha8, VideoFormat},
     glow::{self, HasContext},
     target::{Tex2d, Tex2dArray},
 };
@@ -19,6 +19,7 @@ pub const TESTS: &[Test] = &[
     on!(each, texture_objects_read_levels_and_gather),
     on!(each, bad_samplers_are_refused),
     on!(each, ever_new_samplers_stay_valid_and_bounded),
+    on!(each, created_textures_clamp_and_are_complete),
     on!(each, resize_keeps_the_options),
     on!(each, user_owned_texture_outlives_its_handle),
     on!(each, video_frames_are_filled_from_a_pitched_pointer),
@@ -62,10 +63,11 @@ fn copies_out_of_bounds_are_refused(rig: &Rig) -> Result<()> {
     let mut image = mapping.get();
     assert_error!(image.read(Region::level(1)), NoSuchLevel, "0..1");
     assert_error!(image.surface(u32::MAX), NoSuchLevel);
-    assert_error!(image.read(Region::ALL.at([1, 0, 0]).size([8, 1])), OutOfBounds, "8x4");
+    assert_error!(image.read(Region::ALL.at([1, 0]).size([8, 1])), OutOfBounds, "8x4");
     assert_error!(image.read(Region::ALL.at([u32::MAX, 0, 0])), OutOfBounds);
     assert_error!(image.read(Region::ALL.size([0, 1])), OutOfBounds, "empty");
     assert_error!(image.write(Region::ALL, &[0; 31], Layout::PACKED), OutOfBounds, "byte 32");
+    assert_error!(image.write(Region::ALL, &[1; 64], Layout::PACKED), OutOfBounds, "pitch");
     assert_error!(image.write(Region::ALL, &[0; 99], Layout::pitch(7)), OutOfBounds, "8 bytes");
     assert_error!(
         image.write(Region::ALL, &[0; 99], Layout::pitch(usize::MAX)),
@@ -195,9 +197,9 @@ fn texture_objects_filter_address_and_decode(rig: &Rig) -> Result<()> {
         (plain, 1.5, 0.2),
         (plain, 9.0, 1.0),
         (plain.filter(Filter::Linear), 2.0, 0.3),
-        (plain.address(Address::Border).border_color([0.6; 4]), -3.0, 0.6),
-        (unit.address(Address::Wrap), 1.375, 0.2),
-        (unit.address(Address::Mirror), 1.375, 0.4),
+        (plain.address(AddressMode::Border).border_color([0.6; 4]), -3.0, 0.6),
+        (unit.address(AddressMode::Wrap), 1.375, 0.2),
+        (unit.address(AddressMode::Mirror), 1.375, 0.4),
     ] {
         assert_near(
             rig.kernels.sample(&rig.stream, row.texture(sampler)?, [x, 0.5, -1.0])?[0],
@@ -226,7 +228,11 @@ fn texture_objects_read_levels_and_gather(rig: &Rig) -> Result<()> {
     let mut mapping = rig.interop.map(&rig.stream, (&mut mips, &mut gathered))?;
     let (mut mips, gathered) = mapping.get();
     for level in 0..3 {
-        mips.write(Region::level(level), &[[level as f32 + 1.0; 4]; 16], Layout::PACKED)?;
+        mips.write(
+            Region::level(level),
+            &vec![[level as f32 + 1.0; 4]; 16 >> (2 * level)],
+            Layout::PACKED,
+        )?;
     }
     let sample = |texture, at| rig.kernels.sample(&rig.stream, texture, at);
     assert_eq!(
@@ -253,7 +259,7 @@ fn bad_samplers_are_refused(rig: &Rig) -> Result<()> {
         "integers"
     );
     assert_error!(
-        mapping.get().texture(Sampler::new().address(Address::Wrap)),
+        mapping.get().texture(Sampler::new().address(AddressMode::Wrap)),
         InvalidSampler,
         "normalized"
     );
@@ -265,7 +271,7 @@ fn ever_new_samplers_stay_valid_and_bounded(rig: &Rig) -> Result<()> {
     let mut texture = rig.interop.create_texture(Tex2d, Rgba32F, [2, 2])?;
     let mut heap = Vec::with_capacity(600);
     for round in 0..600 {
-        let sampler = Sampler::new().address(Address::Border).border_color([round as f32; 4]);
+        let sampler = Sampler::new().address(AddressMode::Border).border_color([round as f32; 4]);
         let mut mapping = rig.interop.map(&rig.stream, &mut texture)?;
         assert_eq!(
             rig.kernels.sample(&rig.stream, mapping.get().texture(sampler)?, [-5.0, 0.0, -1.0])?[0],
@@ -277,6 +283,25 @@ fn ever_new_samplers_stay_valid_and_bounded(rig: &Rig) -> Result<()> {
         }
     }
     assert!(heap[2] <= heap[1], "{heap:?}");
+    Ok(())
+}
+
+fn created_textures_clamp_and_are_complete(rig: &Rig) -> Result<()> {
+    use glow::*;
+    for (format, levels, filters) in [
+        (Format::Rgba8, 1, [LINEAR, LINEAR]),
+        (Format::R32F, 3, [LINEAR_MIPMAP_LINEAR, LINEAR]),
+        (Format::R32Ui, 3, [NEAREST_MIPMAP_NEAREST, NEAREST]),
+    ] {
+        let options = ImageOptions::new().levels(levels);
+        let texture = rig.interop.create_texture_with(Tex2d, format, [4, 4], options)?;
+        let seen = rig.with_texture(TEXTURE_2D, texture.name(), |gl| {
+            [[TEXTURE_MIN_FILTER, TEXTURE_MAG_FILTER], [TEXTURE_WRAP_S, TEXTURE_WRAP_T]].map(
+                |names| names.map(|it| unsafe { gl.get_tex_parameter_i32(TEXTURE_2D, it) } as u32),
+            )
+        });
+        assert_eq!(seen, [filters, [CLAMP_TO_EDGE; 2]], "{format}");
+    }
     Ok(())
 }
 
@@ -324,10 +349,19 @@ fn video_frames_are_filled_from_a_pitched_pointer(rig: &Rig) -> Result<()> {
             (rig.stream.clone_htod(&decoded)?, rig.interop.create_video_frame(format, [2, 2])?);
         frame.resize([67, 35])?;
         let mut mapping = rig.interop.map(&rig.stream, WriteDiscard(&mut frame))?;
-        assert_error!(mapping.get().copy_from(&device, pitch, 34), OutOfBounds, "35 rows");
-        assert_error!(mapping.get().copy_from(&device, pitch, 60), OutOfBounds);
+        let (mut view, coded) = (mapping.get(), |rows| Layout::pitch(pitch).rows_per_layer(rows));
+        assert_error!(view.copy_from(&device, coded(34)), OutOfBounds, "35 rows");
+        assert_error!(view.copy_from(&device, coded(60)), OutOfBounds, "chroma", "from byte 15360");
+        assert_error!(
+            view.copy_from(&device, Layout::pitch(67 * sample)),
+            OutOfBounds,
+            "chroma",
+            "each of its rows"
+        );
         let address = cudarc::driver::DevicePtr::device_ptr(&device, &rig.stream).0;
-        unsafe { mapping.get().copy_from_raw(address, pitch, rows) }?;
+        unsafe { view.copy_from_raw(address, coded(rows)) }?;
+        let mut packed = rig.stream.alloc_zeros::<u8>((67 * 35 + 68 * 18) * sample)?;
+        view.copy_to(&mut packed, Layout::PACKED)?;
         mapping.unmap()?;
         let plane = |first: usize, count, bytes: usize| {
             decoded
@@ -339,12 +373,16 @@ fn video_frames_are_filled_from_a_pitched_pointer(rig: &Rig) -> Result<()> {
                 .collect::<Vec<_>>()
         };
         assert!(
-            rig.read_image(Level::flat(frame.luma.name(), frame.luma.format(), [67, 35]))
+            rig.read_image(Level::flat(frame.luma().name(), frame.luma().format(), [67, 35]))
                 == plane(0, 35, 67 * sample)
         );
         assert!(
-            rig.read_image(Level::flat(frame.chroma.name(), frame.chroma.format(), [34, 18]))
+            rig.read_image(Level::flat(frame.chroma().name(), frame.chroma().format(), [34, 18]))
                 == plane(rows, 18, 68 * sample)
+        );
+        assert!(
+            rig.stream.clone_dtoh(&packed)?
+                == [plane(0, 35, 67 * sample), plane(rows, 18, 68 * sample)].concat()
         );
         Ok(())
     }

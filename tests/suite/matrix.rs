@@ -1,8 +1,8 @@
 //! A pattern both ways through every target, format and transport, byte for byte.
 
 use gl_cuda::{
-    Error, Extent, Format, ImageOptions, ImageView, Layout, ObjectId, OpenGl, Region, Resources,
-    Target, Transport, access::ReadWrite,
+    Error, Extent, Format, ImageOptions, ImageView, Layout, ObjectId, OpenGl, ReadWrite, Region,
+    Resources, Target, Transport,
 };
 use gl_cuda_tests::{Result, Rig, Test, gl_objects::Level, on, pattern};
 

@@ -266,7 +266,7 @@ fn listing_tells_each_objects_story(rig: &Rig) -> Result<()> {
     assert_eq!(
         first.to_string(),
         format!(
-            "buffer {} \"points\": 40 bytes, {}, Graphics, 0 hand-overs",
+            "buffer {} \"points\": 40 bytes, {}, held by GL, hand-overs: 0",
             buffer.name(),
             rig.transport()
         )

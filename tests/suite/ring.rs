@@ -3,7 +3,10 @@
 use gl_cuda::{
     Buffer, BufferOptions, Layout, ReadOnly, Region, Transport, WriteDiscard, bytemuck,
     format::R32Ui,
-    ring::{CudaEnd, Delivery, Direction, Ends, GlEnd, GlProduces, RoundTrip, ToCuda, ToGl},
+    ring::{
+        CudaEnd, Delivery, Direction, Ends, GlEnd, GlFrame, GlProduces, GlReceives, RoundTrip,
+        ToCuda, ToGl,
+    },
     target::Tex2d,
 };
 use gl_cuda_tests::{
@@ -70,7 +73,7 @@ fn gl_publishes<D: GlProduces>(
 }
 
 #[track_caller]
-fn assert_holds(rig: &Rig, frame: &gl_cuda::ring::GlFrame<Buffer<u32>, u32>, seed: u32) {
+fn assert_holds(rig: &Rig, frame: &GlFrame<impl GlReceives, Buffer<u32>, u32>, seed: u32) {
     assert_eq!(
         (*frame.value(), rig.read_buffer::<u32>(frame.name())),
         (seed, pattern::words(frame.len(), seed))
@@ -226,8 +229,8 @@ fn resize_loses_no_frame(rig: &Rig) -> Result<()> {
     let (mut gl_end, mut cuda_end) = ring(rig, ToGl, Delivery::Fifo, 3)?;
     cuda_publishes(rig, &mut cuda_end, 1)?;
     let mut held = cuda_end.acquire(&rig.stream)?;
-    assert_error!(gl_end.resize([]), InvalidRing);
-    gl_end.resize(buffers(rig, 2, 7)?)?;
+    assert_error!(gl_end.replace_slots([]), InvalidRing);
+    gl_end.replace_slots(buffers(rig, 2, 7)?)?;
     rig.kernels.fill(&rig.stream, &mut held.get(), 2)?;
     held.publish(2)?;
     cuda_publishes(rig, &mut cuda_end, 3)?;

@@ -86,7 +86,11 @@ impl Tally {
         end: &mut GlEnd<D, Buffer<u32>, u32>,
     ) -> Result<()> {
         if self.random.u32(..700) == 0 {
-            end.resize(buffers(rig, self.random.usize(3..6), 64 * self.random.usize(8..32))?)?;
+            end.replace_slots(buffers(
+                rig,
+                self.random.usize(3..6),
+                64 * self.random.usize(8..32),
+            )?)?;
         }
         Ok(())
     }

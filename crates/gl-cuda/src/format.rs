@@ -248,3 +248,34 @@ impl fmt::Display for Format {
         f.pad(self.row().gl_name)
     }
 }
+
+/// The format of a [`VideoFrame`](crate::VideoFrame): 4:2:0, with a plane of luma, and a plane of
+/// interleaved Cb and Cr at half the size.
+pub trait VideoFormat: Sealed + Copy + 'static {
+    /// The luma texture's format.
+    type Luma: FormatType + Default;
+    /// The chroma texture's format.
+    type Chroma: FormatType + Default;
+}
+
+/// Video with 8 bits a sample, in an `R8` and an `Rg8` texture.
+#[derive(Debug, Clone, Copy)]
+pub struct Nv12;
+
+/// Video with 10 bits a sample, in the high bits of an `R16` and an `Rg16` texture. P016
+/// has the same layout.
+#[derive(Debug, Clone, Copy)]
+pub struct P010;
+
+impl Sealed for Nv12 {}
+impl Sealed for P010 {}
+
+impl VideoFormat for Nv12 {
+    type Luma = R8;
+    type Chroma = Rg8;
+}
+
+impl VideoFormat for P010 {
+    type Luma = R16;
+    type Chroma = Rg16;
+}

@@ -61,18 +61,18 @@ mod sealed {
 
 pub use {bytemuck, cudarc, gl_cuda_sys as sys, glow, half};
 
-pub use cuda::Device;
+pub use cuda::CudaDevice;
 pub use error::{Error, Result};
 pub use format::Format;
 pub use gl::{GlImage, GlName};
 pub use handles::{
-    Buffer, BufferOptions, ImageOptions, Nv12, P010, PixelBuffer, Renderbuffer, Texture,
-    VideoFormat, VideoFrame, VideoView,
+    Buffer, BufferOptions, ImageOptions, PixelBuffer, Renderbuffer, Texture, VideoFrame, VideoView,
 };
-pub use interop::{Builder, Interop, Report};
+pub use interop::{Interop, InteropBuilder, Report};
 pub use mapping::{
-    Address, BufferView, Each, Filter, ImageView, Layout, Mapping, PixelView, ReadOnly, Region,
-    Resources, Sampler, SurfaceObject, TextureObject, Views, WriteDiscard, access,
+    Access, AddressMode, BufferView, Filter, ImageView, Layout, Mapping, PixelView, ReadOnly,
+    ReadWrite, Region, Resources, Sampler, SurfaceObject, TextureObject, ViewIter, Views, Writable,
+    WriteDiscard,
 };
 pub use registry::{ObjectId, ObjectInfo, ObjectState};
 pub use shape::Extent;

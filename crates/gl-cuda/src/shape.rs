@@ -144,7 +144,7 @@ impl ImageShape {
 
 impl fmt::Display for ImageShape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} of {}", self.format, self.target, self.size)?;
+        write!(f, "{} of {} in {}", self.target, self.size, self.format)?;
         if self.levels() == (0..1) { Ok(()) } else { write!(f, ", levels {:?}", self.levels()) }
     }
 }

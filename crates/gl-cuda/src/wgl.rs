@@ -1,6 +1,6 @@
 //! `WGL_NV_gpu_affinity`: which GPUs WGL knows, and which CUDA device each of them is.
 
-use crate::{Device, Error, Result, cuda::Driver, gl::CurrentContext};
+use crate::{CudaDevice, Error, Result, cuda::Driver, gl::CurrentContext};
 use libloading::os::windows::Library;
 use std::ffi::{CStr, c_char, c_void};
 
@@ -11,7 +11,7 @@ pub struct Gpu {
     /// Its `HGPUNV`, for `wglCreateAffinityDCNV`.
     pub handle: *mut c_void,
     /// `None` if CUDA does not see it, as when `CUDA_VISIBLE_DEVICES` hides it.
-    pub device: Option<Device>,
+    pub device: Option<CudaDevice>,
 }
 
 /// Lists the GPUs. It gives `None` where the extension is absent, as on every GeForce.

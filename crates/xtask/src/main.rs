@@ -8,7 +8,7 @@ mod wine;
 use anyhow::{Context, Result, bail};
 use clap::Parser;
 use std::{
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     process::{Command, ExitCode},
 };
 use xtask::{
@@ -28,6 +28,12 @@ enum Task {
     /// Runs another example, on the simulator if there is no NVIDIA GPU
     Example {
         name: String,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Runs a program of yours, on the simulator if there is no NVIDIA GPU
+    Run {
+        program: OsString,
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
@@ -61,6 +67,9 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Demo { viewer_arguments } => demo(viewer_arguments),
         Task::Example { name, arguments } => example(&name, &arguments),
+        Task::Run { program, arguments } => {
+            packages::ensure(&[packages::DEMO]).and_then(|()| run_anywhere(&program, &arguments))
+        }
         Task::Test { windows: true, suite_arguments, .. } if cfg!(unix) => {
             done(wine::test(&suite_arguments))
         }
@@ -81,7 +90,9 @@ fn main() -> ExitCode {
 }
 
 fn exit_code(command: &mut Command) -> Result<ExitCode> {
-    let status = command.status()?;
+    let status = command
+        .status()
+        .with_context(|| format!("{:?} could not be run", command.get_program()))?;
     let code = status.code().with_context(|| format!("the program ended by {status}"))?;
     Ok(u8::try_from(code).map_or(ExitCode::FAILURE, ExitCode::from))
 }
@@ -108,8 +119,12 @@ fn demo(mut arguments: Vec<OsString>) -> Result<ExitCode> {
 fn example(name: &str, arguments: &[OsString]) -> Result<ExitCode> {
     packages::ensure(&[packages::DEMO])?;
     let built = build(&format!("gl-cuda-{name}"))?;
-    let mut program =
-        Command::new(find(&built, name).or_else(|_| find(&built, &format!("{name}-host")))?);
+    let program = find(&built, name).or_else(|_| find(&built, &format!("{name}-host")))?;
+    run_anywhere(program.as_os_str(), arguments)
+}
+
+fn run_anywhere(program: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
+    let mut program = Command::new(program);
     let _simulator = simulate_if_needed(&mut program)?;
     exit_code(program.args(arguments))
 }

@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 use gl_cuda::{
-    PixelView,
-    access::{Read, Write},
+    PixelView, ReadOnly, WriteDiscard,
     cudarc::{
         driver::{CudaContext, CudaFunction, CudaStream, LaunchConfig, PushKernelArg},
         nvrtc::Ptx,
@@ -43,8 +42,8 @@ impl Kernels {
         &self,
         stream: &CudaStream,
         filter: Filter,
-        input: &PixelView<Rgba8, Read>,
-        output: &mut PixelView<Rgba8, Write>,
+        input: &PixelView<Rgba8, ReadOnly>,
+        output: &mut PixelView<Rgba8, WriteDiscard>,
     ) -> Result<()> {
         let gl_cuda::Extent { width, height, .. } = input.size();
         assert_eq!(input.size(), output.size());

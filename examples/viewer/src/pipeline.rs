@@ -38,7 +38,7 @@ impl Pipeline {
     }
 
     pub fn resize(&mut self, interop: &Interop, size: [u32; 2], depth: usize) -> Result<()> {
-        Ok(self.gl_end.resize(slots(interop, size, depth)?)?)
+        Ok(self.gl_end.replace_slots(slots(interop, size, depth)?)?)
     }
 
     /// Sends what GL has drawn into `scene` through the filter. Nothing here waits for the GPU.
@@ -55,7 +55,7 @@ impl Pipeline {
 
     /// The oldest frame, once every slot is in flight: with depth N, the one from N−1 frames ago.
     /// With `drain`, any that is left.
-    pub fn next(&mut self, drain: bool) -> Result<Option<GlFrame<'_, Slot, Filter>>> {
+    pub fn next(&mut self, drain: bool) -> Result<Option<GlFrame<'_, RoundTrip, Slot, Filter>>> {
         let wanted = if drain { 1 } else { self.gl_end.depth() };
         Ok(if self.gl_end.in_flight() >= wanted { Some(self.gl_end.receive()?) } else { None })
     }

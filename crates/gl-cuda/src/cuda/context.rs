@@ -1,7 +1,7 @@
 //! The CUDA context of an `Interop`: making it current and restoring the user's, and
 //! remembering a kernel's fault.
 
-use super::{Device, Driver, Raw};
+use super::{CudaDevice, Driver, Raw};
 use crate::{Error, Result, error::log_failure};
 use cudarc::driver::{CudaContext, result, sys};
 use gl_cuda_sys::{CUdevice, CUresult};
@@ -67,7 +67,7 @@ impl Drop for Current {
 
 pub(crate) struct Context {
     pub driver: Driver,
-    pub device: Device,
+    pub device: CudaDevice,
     pub total_memory: usize,
     cudarc: ManuallyDrop<Arc<CudaContext>>,
     raw: Raw<sys::CUctx_st>,
@@ -81,7 +81,7 @@ impl Context {
     pub fn new(
         driver: Driver,
         source: Source,
-        drawing: &[Device],
+        drawing: &[CudaDevice],
         any_device: bool,
     ) -> Result<Arc<Self>> {
         let device = match source.device()?.and_then(|raw| driver.device(raw)) {

@@ -12,7 +12,7 @@ const MIN_VERSION: i32 = 11040;
 /// A CUDA device.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Device {
+pub struct CudaDevice {
     /// The number that cudarc's `CudaContext::new` takes.
     pub ordinal: usize,
     /// The product name.
@@ -20,7 +20,7 @@ pub struct Device {
     pub(crate) raw: CUdevice,
 }
 
-impl fmt::Display for Device {
+impl fmt::Display for CudaDevice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "CUDA device {} ({})", self.ordinal, self.name)
     }
@@ -31,7 +31,7 @@ pub(crate) struct Driver {
     /// 1000 × major + 10 × minor.
     pub version: i32,
     /// Never empty.
-    pub devices: Vec<Device>,
+    pub devices: Vec<CudaDevice>,
 }
 
 impl Driver {
@@ -49,7 +49,7 @@ impl Driver {
         }
         let describe = |ordinal| {
             let raw = device::get(ordinal)?;
-            Ok(Device { ordinal: ordinal as usize, name: device::get_name(raw)?, raw })
+            Ok(CudaDevice { ordinal: ordinal as usize, name: device::get_name(raw)?, raw })
         };
         let devices = (0..device::get_count()?).map(describe).collect::<Result<Vec<_>>>()?;
         if devices.is_empty() {
@@ -58,7 +58,7 @@ impl Driver {
         Ok(Self { sys, version, devices })
     }
 
-    pub fn device(&self, raw: CUdevice) -> Option<&Device> {
+    pub fn device(&self, raw: CUdevice) -> Option<&CudaDevice> {
         self.devices.iter().find(|device| device.raw == raw)
     }
 
@@ -66,7 +66,7 @@ impl Driver {
     pub fn list(
         &self,
         query: impl FnOnce(*mut u32, *mut CUdevice, u32) -> CUresult,
-    ) -> Result<Vec<Device>, CUresult> {
+    ) -> Result<Vec<CudaDevice>, CUresult> {
         let (mut count, mut found) = (0, vec![0; self.devices.len()]);
         query(&mut count, found.as_mut_ptr(), found.len() as u32).result()?;
         found.truncate(count as usize);
@@ -75,7 +75,7 @@ impl Driver {
     }
 
     /// The devices that draw the current GL context: at least one.
-    pub fn gl_devices(&self) -> Result<Vec<Device>, CUresult> {
+    pub fn gl_devices(&self) -> Result<Vec<CudaDevice>, CUresult> {
         // SAFETY: `list` gives valid pointers, and the capacity of the second.
         self.list(|count, devices, capacity| unsafe {
             (self.sys.gl.cuGLGetDevices)(count, devices, capacity, sys::CU_GL_DEVICE_LIST_ALL)

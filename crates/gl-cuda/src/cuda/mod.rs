@@ -24,7 +24,7 @@ mod stream;
 pub(crate) use array::{Array, MipmappedArray, ObjectKind, Pyramid, TextureSource};
 pub(crate) use context::{Context, Current, Source};
 pub(crate) use copy::{Place, copy_box, copy_bytes};
-pub use driver::Device;
+pub use driver::CudaDevice;
 pub(crate) use driver::Driver;
 pub(crate) use external::{ExternalMemory, ExternalSemaphore};
 pub(crate) use graphics::{Resource, ResourceList};

@@ -1,7 +1,7 @@
 //! From Direct3D's adapters and devices to CUDA's, and back.
 
 use crate::{
-    Device, Error, Result,
+    CudaDevice, Error, Result,
     cuda::{Current, Driver},
 };
 use cudarc::driver::CudaContext;
@@ -36,7 +36,7 @@ fn not_nvidia(code: CUresult) -> Error {
 ///
 /// # Errors
 /// If CUDA does not start, or the adapter is not a CUDA device.
-pub fn adapter_device(name: &CStr) -> Result<Device> {
+pub fn adapter_device(name: &CStr) -> Result<CudaDevice> {
     let (driver, mut device) = (Driver::start()?, 0);
     // SAFETY: both pointers are valid.
     unsafe { (functions(&driver)?.cuD3D9GetDevice)(&mut device, name.as_ptr()) }
@@ -49,7 +49,7 @@ pub fn adapter_device(name: &CStr) -> Result<Device> {
 ///
 /// # Errors
 /// If CUDA does not start, or none of them is a CUDA device.
-pub fn devices(device: &IDirect3DDevice9, frames: Frames) -> Result<Vec<Device>> {
+pub fn devices(device: &IDirect3DDevice9, frames: Frames) -> Result<Vec<CudaDevice>> {
     list(&Driver::start()?, device, frames)
 }
 
@@ -57,7 +57,7 @@ pub(super) fn list(
     driver: &Driver,
     device: &IDirect3DDevice9,
     frames: Frames,
-) -> Result<Vec<Device>> {
+) -> Result<Vec<CudaDevice>> {
     let (get, which) = (
         functions(driver)?.cuD3D9GetDevices,
         match frames {

@@ -1,7 +1,7 @@
 //! Pack and unpack by compute shader, several times faster than the driver's own.
 
 use super::{Gl, GlName, Plane, state::swap};
-use crate::{Format, format::Class, shape::ImageShape};
+use crate::{Format, shape::ImageShape};
 use glow::{
     HasContext, NativeBuffer, NativeProgram, NativeTexture, SHADER_STORAGE_BUFFER, TEXTURE_2D,
 };
@@ -100,10 +100,7 @@ impl Gl {
             true => (base..=get(glow::TEXTURE_MAX_LEVEL)).contains(&plane.level),
             false => plane.level == base && base <= get(glow::TEXTURE_MAX_LEVEL) && !self.is_es(),
         };
-        let class = plane.format?.row().class;
-        // GLES cannot filter 32-bit floats either.
-        let unfilterable =
-            matches!(class, Class::Uint | Class::Sint) || self.is_es() && class == Class::Float;
+        let unfilterable = !self.can_filter(plane.format?);
         reachable.then(|| {
             [glow::TEXTURE_MIN_FILTER, glow::TEXTURE_MAG_FILTER].map(|name| {
                 let filter = get(name);

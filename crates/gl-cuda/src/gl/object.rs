@@ -2,8 +2,8 @@
 
 use super::{Gl, GlName, state::BUFFER};
 use crate::{
-    Error, Extent, ObjectId, Result, Target,
-    format::Class,
+    Error, Extent, Format, ObjectId, Result, Target,
+    format::{Channel, Class},
     shape::{ImageShape, Shape},
 };
 use glow::{HasContext, NativeBuffer, NativeRenderbuffer, NativeTexture};
@@ -152,25 +152,32 @@ impl Gl {
         }
     }
 
-    /// With GL's default filters, an integer texture is incomplete and reads as black.
-    pub fn make_complete(&self, object: GlObject, shape: &Shape) {
-        if let GlObject::Texture(..) = object
-            && matches!(
-                shape.image().format.row().class,
-                Class::Uint | Class::Sint | Class::Stencil
-            )
-        {
-            let _bound = self.bind_object(object);
-            let mips = shape.image().level_count > 1;
-            let min = if mips { glow::NEAREST_MIPMAP_NEAREST } else { glow::NEAREST };
-            for filter in
-                [(glow::TEXTURE_MIN_FILTER, min), (glow::TEXTURE_MAG_FILTER, glow::NEAREST)]
-            {
-                // SAFETY: the context is current.
-                unsafe {
-                    self.glow.tex_parameter_i32(object.gl_target(), filter.0, filter.1 as i32)
-                }
-            }
+    /// With GL's defaults, a picture's edges bleed into each other, and one that cannot be filtered
+    /// is incomplete and reads as black.
+    pub fn set_sampling(&self, object: GlObject, shape: &Shape) {
+        let GlObject::Texture(..) = object else { return };
+        let (_bound, image) = (self.bind_object(object), shape.image());
+        let (within, between) = match self.can_filter(image.format) {
+            true => (glow::LINEAR, glow::LINEAR_MIPMAP_LINEAR),
+            false => (glow::NEAREST, glow::NEAREST_MIPMAP_NEAREST),
+        };
+        for (name, value) in [
+            (glow::TEXTURE_MIN_FILTER, if image.level_count > 1 { between } else { within }),
+            (glow::TEXTURE_MAG_FILTER, within),
+            (glow::TEXTURE_WRAP_S, glow::CLAMP_TO_EDGE),
+            (glow::TEXTURE_WRAP_T, glow::CLAMP_TO_EDGE),
+            (glow::TEXTURE_WRAP_R, glow::CLAMP_TO_EDGE),
+        ] {
+            // SAFETY: the context is current.
+            unsafe { self.glow.tex_parameter_i32(object.gl_target(), name, value as i32) }
+        }
+    }
+
+    pub(super) fn can_filter(&self, format: Format) -> bool {
+        match (format.row().class, format.row().channel) {
+            (Class::Uint | Class::Sint | Class::Stencil, _) => false,
+            (Class::Depth, _) | (_, Channel::F32) => !self.is_es(),
+            _ => true,
         }
     }
 

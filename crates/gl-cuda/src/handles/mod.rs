@@ -7,7 +7,7 @@ macro_rules! resource {
 
         impl<$($generics)*> $crate::Resources for $type {
             type Api = $api;
-            type Views<'m, A: $crate::access::Access> = $view;
+            type Views<'m, A: $crate::Access> = $view;
 
             fn collect(
                 &self,
@@ -18,7 +18,7 @@ macro_rules! resource {
                 into.push(registry, &self.handle, mode)
             }
 
-            fn views<'m, A: $crate::access::Access>(cursor: &mut $crate::mapping::Cursor<'m>) -> $view {
+            fn views<'m, A: $crate::Access>(cursor: &mut $crate::mapping::Cursor<'m>) -> $view {
                 <$view>::$next(cursor)
             }
         }
@@ -97,7 +97,7 @@ pub use options::{BufferOptions, ImageOptions};
 pub use pixel_buffer::PixelBuffer;
 pub use renderbuffer::Renderbuffer;
 pub use texture::Texture;
-pub use video::{Nv12, P010, VideoFormat, VideoFrame, VideoView};
+pub use video::{VideoFrame, VideoView};
 
 use crate::{Error, OpenGl, Result, registry::Handle, shape::Shape, transport::Recipe};
 

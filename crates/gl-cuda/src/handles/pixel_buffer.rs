@@ -33,7 +33,7 @@ picture_handle!([F: FormatType] PixelBuffer<F>);
 fn picture(format: Format, size: Extent) -> Result<ImageShape> {
     let picture = ImageShape::new(Target::Tex2d, format, size, 1)?;
     i32::try_from(picture.bytes()).map(|_| picture).map_err(|_| Error::InvalidSize {
-        what: format!("a {format} pixel buffer of {size}"),
+        what: format!("a pixel buffer of {size} in {format}"),
         rule: "GL packs less than 2 GiB at once; use a texture".into(),
     })
 }

@@ -61,7 +61,8 @@ impl<T: TargetType, F: FormatType> From<&Texture<T, F>> for GlImage {
 }
 
 impl Interop {
-    /// Creates a zeroed texture with one level.
+    /// Creates a zeroed texture with one level. GL's shaders read it clamped to the edge, and
+    /// filtered linearly if its format allows that. `glTexParameter` changes this until a resize.
     ///
     /// # Errors
     /// If the size does not suit the target or is past a limit, or no transport works.

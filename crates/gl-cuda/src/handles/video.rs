@@ -2,9 +2,9 @@
 
 use super::{ImageOptions, Texture};
 use crate::{
-    Error, Extent, ImageView, Interop, Layout, OpenGl, Region, Resources, Result,
-    access::{Access, ReadWrite, Writable},
-    format::{FormatType, R8, R16, Rg8, Rg16},
+    Access, Extent, ImageView, Interop, Layout, OpenGl, ReadWrite, Region, Resources, Result,
+    Writable,
+    format::VideoFormat,
     mapping::Cursor,
     registry::{Batch, Registry},
     sealed::Sealed,
@@ -12,56 +12,25 @@ use crate::{
     target::Tex2d,
 };
 use bytemuck::Pod;
-use cudarc::driver::DevicePtr;
-
-/// A 4:2:0 format with a plane of luma, and a plane of interleaved Cb and Cr at half the size.
-pub trait VideoFormat: Sealed + Copy + 'static {
-    /// The luma texture's format.
-    type Luma: FormatType + Default;
-    /// The chroma texture's format.
-    type Chroma: FormatType + Default;
-}
-
-/// 8 bits a sample.
-#[derive(Debug, Clone, Copy)]
-pub struct Nv12;
-
-/// 10 bits a sample, in the high bits of 16. P016 has the same layout.
-#[derive(Debug, Clone, Copy)]
-pub struct P010;
-
-impl Sealed for Nv12 {}
-impl Sealed for P010 {}
-
-impl VideoFormat for Nv12 {
-    type Luma = R8;
-    type Chroma = Rg8;
-}
-
-impl VideoFormat for P010 {
-    type Luma = R16;
-    type Chroma = Rg16;
-}
+use cudarc::driver::{DevicePtr, DevicePtrMut};
 
 /// Two textures that are handed over as one, in a mapping or as a ring's slot.
 ///
 /// ```no_run
+/// use gl_cuda::{Layout, WriteDiscard, format::Nv12};
 /// # fn example(interop: &gl_cuda::Interop, decoded: u64, pitch: usize) -> gl_cuda::Result<()> {
 /// let stream = interop.cuda().new_stream()?;
-/// let mut frame = interop.create_video_frame(gl_cuda::Nv12, [1920, 1080])?;
+/// let mut frame = interop.create_video_frame(Nv12, [1920, 1080])?;
 ///
-/// let mut mapping = interop.map(&stream, gl_cuda::WriteDiscard(&mut frame))?;
+/// let mut mapping = interop.map(&stream, WriteDiscard(&mut frame))?;
 /// // SAFETY: the decoder keeps this frame, of 1088 coded rows, until the stream has passed the copy.
-/// unsafe { mapping.get().copy_from_raw(decoded, pitch, 1088) }?;
+/// unsafe { mapping.get().copy_from_raw(decoded, Layout::pitch(pitch).rows_per_layer(1088)) }?;
 /// # Ok(()) }
 /// ```
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct VideoFrame<V: VideoFormat> {
-    /// Y, in the red channel. Row 0 is the top of the picture, as the decoder has it.
-    pub luma: Texture<Tex2d, V::Luma>,
-    /// Cb in the red channel and Cr in the green, at half the size, rounded up.
-    pub chroma: Texture<Tex2d, V::Chroma>,
+    luma: Texture<Tex2d, V::Luma>,
+    chroma: Texture<Tex2d, V::Chroma>,
 }
 
 fn halved(size: Extent) -> Extent {
@@ -69,6 +38,21 @@ fn halved(size: Extent) -> Extent {
 }
 
 impl<V: VideoFormat> VideoFrame<V> {
+    /// The picture's size.
+    pub fn size(&self) -> Extent {
+        self.luma.size()
+    }
+
+    /// Y, in the red channel. Row 0 is the top of the picture, as the decoder has it.
+    pub fn luma(&self) -> &Texture<Tex2d, V::Luma> {
+        &self.luma
+    }
+
+    /// Cb in the red channel and Cr in the green, at half the size, rounded up.
+    pub fn chroma(&self) -> &Texture<Tex2d, V::Chroma> {
+        &self.chroma
+    }
+
     /// Replaces both textures with zeroed ones, under new names.
     ///
     /// # Errors
@@ -104,8 +88,9 @@ impl<V: VideoFormat> Resources for VideoFrame<V> {
 
 /// A video frame that CUDA holds.
 ///
-/// Its copies take a decoder's layout: rows `pitch` bytes apart, and the chroma plane after
-/// `luma_rows` rows. Where the planes have a pointer each, as in FFmpeg, copy each by itself.
+/// Its copies take one piece of memory, with the chroma plane after the luma plane. The [`Layout`]
+/// gives the pitch of both, and with `rows_per_layer` the coded height, if that is not the picture's.
+/// Where the planes have a pointer each, as in FFmpeg, copy each by itself.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct VideoView<'m, V: VideoFormat, A = ReadWrite> {
@@ -115,32 +100,58 @@ pub struct VideoView<'m, V: VideoFormat, A = ReadWrite> {
     pub chroma: ImageView<'m, V::Chroma, A>,
 }
 
-impl<V: VideoFormat, A: Writable> VideoView<'_, V, A> {
-    fn layouts(&self, pitch: usize, luma_rows: usize) -> Result<[Layout; 2]> {
-        let height = self.luma.size().height as usize;
-        match pitch.checked_mul(luma_rows).filter(|_| luma_rows >= height) {
-            Some(offset) => Ok([Layout::pitch(pitch), Layout::pitch(pitch).offset(offset)]),
-            None => Err(Error::OutOfBounds {
-                what: format!("a luma plane of {luma_rows} rows of {pitch} bytes"),
-                bound: format!("the picture has {height} rows"),
-            }),
-        }
+impl<V: VideoFormat, A: Access> VideoView<'_, V, A> {
+    /// The picture's size.
+    pub fn size(&self) -> Extent {
+        self.luma.size()
     }
 
+    /// Checks both planes before either is copied, so that a bad layout changes nothing.
+    fn layouts(&self, layout: Layout, capacity: usize) -> Result<[Layout; 2]> {
+        let (luma, chroma) = (&self.luma, &self.chroma);
+        let strides =
+            layout.resolve("luma plane", luma.size(), luma.format().texel_bytes(), capacity)?;
+        let next = layout.next_plane(strides);
+        next.resolve("chroma plane", chroma.size(), chroma.format().texel_bytes(), capacity)?;
+        Ok([layout, next])
+    }
+
+    /// Queues a copy of both planes to device memory.
+    ///
+    /// # Errors
+    /// If the layout does not fit the picture or the memory, or CUDA fails.
+    pub fn copy_to<T: Pod>(&self, out: &mut impl DevicePtrMut<T>, layout: Layout) -> Result<()> {
+        let [luma, chroma] = self.layouts(layout, out.num_bytes())?;
+        self.luma.copy_to(Region::ALL, out, luma)?;
+        self.chroma.copy_to(Region::ALL, out, chroma)
+    }
+
+    /// Queues a copy of both planes to an encoder's device pointer.
+    ///
+    /// # Safety
+    /// The memory holds a frame in this layout, and is ours until the stream has passed the copy.
+    ///
+    /// # Errors
+    /// If the layout does not fit the picture, or CUDA fails.
+    pub unsafe fn copy_to_raw(&self, address: u64, layout: Layout) -> Result<()> {
+        let [luma, chroma] = self.layouts(layout, usize::MAX)?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.luma.copy_to_raw(Region::ALL, address, luma)?;
+            self.chroma.copy_to_raw(Region::ALL, address, chroma)
+        }
+    }
+}
+
+impl<V: VideoFormat, A: Writable> VideoView<'_, V, A> {
     /// Queues a copy of both planes from device memory.
     ///
     /// # Errors
-    /// If the memory is too small for this layout, or CUDA fails.
-    pub fn copy_from<T: Pod>(
-        &mut self,
-        frame: &impl DevicePtr<T>,
-        pitch: usize,
-        luma_rows: usize,
-    ) -> Result<()> {
-        let [luma, chroma] = self.layouts(pitch, luma_rows)?;
-        // Chroma first: it lies further out, so a frame that is too small changes nothing.
-        self.chroma.copy_from(Region::ALL, frame, chroma)?;
-        self.luma.copy_from(Region::ALL, frame, luma)
+    /// If the layout does not fit the picture or the memory, or CUDA fails.
+    pub fn copy_from<T: Pod>(&mut self, frame: &impl DevicePtr<T>, layout: Layout) -> Result<()> {
+        let [luma, chroma] = self.layouts(layout, frame.num_bytes())?;
+        self.luma.copy_from(Region::ALL, frame, luma)?;
+        self.chroma.copy_from(Region::ALL, frame, chroma)
     }
 
     /// Queues a copy of both planes from a decoder's device pointer.
@@ -149,18 +160,13 @@ impl<V: VideoFormat, A: Writable> VideoView<'_, V, A> {
     /// The memory holds a frame in this layout, and stays so until the stream has passed the copy.
     ///
     /// # Errors
-    /// If the pitch or the rows are too small for the picture, or CUDA fails.
-    pub unsafe fn copy_from_raw(
-        &mut self,
-        address: u64,
-        pitch: usize,
-        luma_rows: usize,
-    ) -> Result<()> {
-        let [luma, chroma] = self.layouts(pitch, luma_rows)?;
+    /// If the layout does not fit the picture, or CUDA fails.
+    pub unsafe fn copy_from_raw(&mut self, address: u64, layout: Layout) -> Result<()> {
+        let [luma, chroma] = self.layouts(layout, usize::MAX)?;
         // SAFETY: the caller's promise.
         unsafe {
-            self.chroma.copy_from_raw(Region::ALL, address, chroma)?;
-            self.luma.copy_from_raw(Region::ALL, address, luma)
+            self.luma.copy_from_raw(Region::ALL, address, luma)?;
+            self.chroma.copy_from_raw(Region::ALL, address, chroma)
         }
     }
 }

@@ -117,7 +117,7 @@ impl Headless {
         self.0.make_not_current().map_err(failed)
     }
 
-    /// glutin's display, for a GL loader or for [`Builder::build_from_glutin`](crate::Builder::build_from_glutin).
+    /// glutin's display, for a GL loader or for [`InteropBuilder::build_from_glutin`](crate::InteropBuilder::build_from_glutin).
     pub fn display(&self) -> &Display {
         &self.0.display
     }

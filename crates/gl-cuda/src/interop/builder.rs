@@ -17,13 +17,13 @@ use std::{
 /// Makes an [`Interop`] with other than the defaults.
 #[derive(Debug, Clone, Default)]
 #[must_use]
-pub struct Builder {
+pub struct InteropBuilder {
     source: Source,
     transport: Option<Transport>,
     forbid_staged: bool,
 }
 
-impl Builder {
+impl InteropBuilder {
     /// Uses your cudarc context. It must be on the GPU that draws, unless Staged is forced.
     ///
     /// cudarc orders the memory of one `CudaContext` value only against that value's streams, so

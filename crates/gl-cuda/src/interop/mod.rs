@@ -3,7 +3,7 @@
 mod builder;
 mod report;
 
-pub use builder::Builder;
+pub use builder::InteropBuilder;
 pub use report::Report;
 
 use crate::{Mapping, ObjectInfo, OpenGl, Resources, Result, registry::Registry};
@@ -35,8 +35,8 @@ pub struct Interop {
 
 impl Interop {
     /// For a CUDA context of your own, or a choice of transport.
-    pub fn builder() -> Builder {
-        Builder::default()
+    pub fn builder() -> InteropBuilder {
+        InteropBuilder::default()
     }
 
     /// Joins the current GL context to the primary CUDA context of the GPU that draws it.

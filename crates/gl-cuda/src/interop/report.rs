@@ -1,7 +1,7 @@
 //! What the drivers are, and which transports work.
 
 use super::Interop;
-use crate::{Device, Error, Result, Transport};
+use crate::{CudaDevice, Error, Result, Transport};
 use std::fmt;
 
 /// The answer of [`Interop::report`]. Print it for a bug report.
@@ -17,11 +17,11 @@ pub struct Report {
     /// The newest CUDA that the driver supports, as major and minor.
     pub cuda_version: (u32, u32),
     /// Every CUDA device.
-    pub devices: Vec<Device>,
+    pub devices: Vec<CudaDevice>,
     /// The device that CUDA runs on.
-    pub device: Device,
+    pub device: CudaDevice,
     /// The device that draws, if GL runs on one.
-    pub drawing_device: Option<Device>,
+    pub drawing_device: Option<CudaDevice>,
     /// Each transport, fastest first, with the reason and the remedy if it does not work.
     pub transports: Vec<(Transport, Result<()>)>,
     /// The transport that a created buffer gets.

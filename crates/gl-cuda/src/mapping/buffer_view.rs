@@ -1,9 +1,6 @@
 //! A mapped buffer, as cudarc's kernels, copies and libraries take it.
 
-use super::{
-    Cursor,
-    access::{Access, Read, ReadWrite, Writable},
-};
+use super::{Access, Cursor, ReadOnly, ReadWrite, Writable};
 use crate::{
     Error, Extent, Result,
     cuda::{self, Place},
@@ -106,7 +103,7 @@ impl<'m, T: Pod, A: Access, Size> BufferView<'m, T, A, Size> {
     ///
     /// # Errors
     /// If the range is out of bounds.
-    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<BufferView<'_, T, Read>> {
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<BufferView<'_, T, ReadOnly>> {
         self.part(range)
     }
 

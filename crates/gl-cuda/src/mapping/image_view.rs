@@ -1,11 +1,8 @@
 //! A mapped texture or renderbuffer: surface objects, texture objects and copies.
 
-use super::{
-    Cursor, Layout, Region, Sampler,
-    access::{Access, ReadWrite, Writable},
-};
+use super::{Access, Cursor, Layout, ReadWrite, Region, Sampler, Writable};
 use crate::{
-    Extent, Format, Result,
+    Error, Extent, Format, Result,
     cuda::{self, Place, Stream},
     format::FormatType,
     shape::ImageShape,
@@ -46,6 +43,9 @@ kernel_objects! {
 ///
 /// An image has no device pointer, as its texels do not lie in rows. Copy it, or give a kernel a
 /// surface or a texture object. Copies run on the mapping's stream, and those with the host wait.
+///
+/// A host slice with [`Layout::PACKED`] must have exactly the region's size. Device memory is
+/// copied as bytes, whatever its element type, and may be larger.
 pub struct ImageView<'m, F, A = ReadWrite> {
     side: &'m CudaSide,
     lanes: &'m Lanes,
@@ -65,7 +65,7 @@ impl<'m, F: FormatType, A: Access> ImageView<'m, F, A> {
         Self { side: &member.side, lanes, _types: PhantomData }
     }
 
-    pub(crate) fn stream(&self) -> &'m cudarc::driver::CudaStream {
+    fn stream(&self) -> &'m cudarc::driver::CudaStream {
         self.lanes.stream()
     }
 
@@ -189,7 +189,17 @@ impl<'m, F: FormatType, A: Access> ImageView<'m, F, A> {
     ) -> Result<()> {
         let ((level, origin, size), texel) =
             (region.resolve(self.shape())?, self.format().texel_bytes());
-        let (pitch, rows) = layout.resolve(size, texel, capacity)?;
+        let (pitch, rows) = layout.resolve("region", size, texel, capacity)?;
+        let packed = size.texels() * texel;
+        // A forgotten pitch would shear the picture in silence.
+        if matches!(linear, Linear::Host(_)) && layout == Layout::PACKED && capacity != packed {
+            let bound =
+                format!("a region of {size} has {packed}; give the slice's pitch, or cut it");
+            return Err(Error::OutOfBounds {
+                what: format!("a packed slice of {capacity} bytes"),
+                bound,
+            });
+        }
         let linear = match linear {
             Linear::Host(start) => {
                 Place::Host { address: start.wrapping_add(layout.offset), pitch, rows }

@@ -1,18 +1,19 @@
 //! A hand-over to CUDA, and the views that it gives.
 
-pub mod access;
+mod access;
 mod buffer_view;
 mod image_view;
 mod region;
 mod resources;
 mod sampler;
 
+pub use access::{Access, ReadOnly, ReadWrite, Writable, WriteDiscard};
 pub use buffer_view::{BufferView, PixelView};
 pub use image_view::{ImageView, SurfaceObject, TextureObject};
 pub use region::{Layout, Region};
 pub(crate) use resources::Cursor;
-pub use resources::{Each, ReadOnly, Resources, Views, WriteDiscard};
-pub use sampler::{Address, Filter, Sampler};
+pub use resources::{Resources, ViewIter, Views};
+pub use sampler::{AddressMode, Filter, Sampler};
 
 use crate::{
     Result,

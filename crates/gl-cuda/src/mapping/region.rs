@@ -22,10 +22,11 @@ impl Region {
         Self { level: Some(level), ..Self::ALL }
     }
 
-    /// Starts at `[x, y, z]`. Without a size, it reaches to the far corner.
+    /// Starts at `[x, y]` or `[x, y, z]`. Without a size, it reaches to the far corner.
     #[must_use]
-    pub fn at(self, origin: [u32; 3]) -> Self {
-        Self { origin, ..self }
+    pub fn at<const N: usize>(self, origin: [u32; N]) -> Self {
+        const { assert!(N == 2 || N == 3, "an origin is [x, y] or [x, y, z]") };
+        Self { origin: [0, 1, 2].map(|axis| origin.get(axis).map_or(0, |at| *at)), ..self }
     }
 
     /// Has this size.
@@ -44,7 +45,10 @@ impl Region {
         let size = self.size.unwrap_or(room);
         if size.texels() == 0 || !size.fits_in(room) {
             let what = format!("a region of {size} at {:?}", self.origin);
-            let bound = format!("level {level} is {whole}, and a region cannot be empty");
+            let bound = match self.size.is_some_and(|size| size.texels() == 0) {
+                true => "a region cannot be empty".into(),
+                false => format!("level {level} is {whole}"),
+            };
             return Err(Error::OutOfBounds { what, bound });
         }
         Ok((level, self.origin, size))
@@ -74,15 +78,17 @@ impl Layout {
         Self { offset: bytes, ..self }
     }
 
-    /// With this many rows from one layer to the next.
+    /// With this many rows from one layer to the next, or from a video frame's luma to its chroma.
     #[must_use]
     pub fn rows_per_layer(self, rows: usize) -> Self {
         Self { rows: Some(rows), ..self }
     }
 
-    /// The pitch and the rows in a layer, if a region of `size` stays within `capacity` bytes.
+    /// The pitch and the rows in a layer, if texels of `size` stay within `capacity` bytes. `what`
+    /// names them in an error.
     pub(crate) fn resolve(
         self,
+        what: &str,
         size: Extent,
         texel: usize,
         capacity: usize,
@@ -93,15 +99,24 @@ impl Layout {
             .and_then(|full| full.checked_add(height - 1)?.checked_mul(pitch))
             .and_then(|last_row| last_row.checked_add(row)?.checked_add(self.offset));
         let bound = match end {
-            _ if pitch < row || rows < height => {
-                format!("a layer has {height} rows of {row} bytes")
-            }
+            _ if pitch < row => format!("each of its rows has {row} bytes"),
+            _ if rows < height => format!("it has {height} rows, and rows_per_layer is {rows}"),
             Some(end) if end <= capacity => return Ok((pitch, rows)),
-            Some(end) => format!("it ends at byte {end}, and the memory has {capacity}"),
+            Some(end) => format!(
+                "it runs from byte {} to byte {end}, and the memory has {capacity}",
+                self.offset
+            ),
             None => "its size overflows".into(),
         };
-        let what = format!("a region of {size} with a pitch of {pitch} and {rows} rows to a layer");
-        Err(Error::OutOfBounds { what, bound })
+        Err(Error::OutOfBounds {
+            what: format!("a {what} of {size} with a pitch of {pitch} bytes"),
+            bound,
+        })
+    }
+
+    /// The layout of a plane that follows one with this pitch and these rows.
+    pub(crate) fn next_plane(self, (pitch, rows): (usize, usize)) -> Self {
+        Self { offset: self.offset.saturating_add(pitch.saturating_mul(rows)), rows: None, ..self }
     }
 }
 

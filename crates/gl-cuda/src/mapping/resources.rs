@@ -1,16 +1,13 @@
 //! Sets of handles: how one is taken apart for a hand-over, and how its views are put together.
 
-use super::access::{self, Access};
+use super::{Access, ReadOnly, ReadWrite, WriteDiscard};
 use crate::{
     Result,
     registry::{Batch, Graphics, Registry},
     sealed::Sealed,
     side::{Lanes, Member, Members, Mode},
 };
-use std::{
-    marker::PhantomData,
-    ops::{Deref, DerefMut},
-};
+use std::marker::PhantomData;
 
 /// What a mapping or a ring's slot holds: a handle, or a tuple, array, slice or `Vec` of such, each
 /// owned or behind `&mut`, and each perhaps wrapped in [`ReadOnly`] or [`WriteDiscard`].
@@ -37,9 +34,9 @@ pub trait Resources: Sealed {
     fn views<'m, A: Access>(cursor: &mut Cursor<'m>) -> Self::Views<'m, A>;
 }
 
-/// The views of `R`: a view for a handle, a tuple for a tuple, an array for an array, and [`Each`]
+/// The views of `R`: a view for a handle, a tuple for a tuple, an array for an array, and [`ViewIter`]
 /// for a slice or a `Vec`.
-pub type Views<'m, R> = <R as Resources>::Views<'m, access::ReadWrite>;
+pub type Views<'m, R> = <R as Resources>::Views<'m, ReadWrite>;
 
 #[derive(Clone)]
 pub(crate) struct Cursor<'m> {
@@ -61,8 +58,6 @@ impl<'m> Cursor<'m> {
 /// Implements `Resources` for a type that holds one other.
 macro_rules! holder {
     ($holder:ty, $mode:expr, $access:ty) => {
-        impl<R: Resources + ?Sized> Sealed for $holder {}
-
         impl<R: Resources + ?Sized> Resources for $holder {
             type Api = R::Api;
             type Views<'m, A: Access> = R::Views<'m, $access>;
@@ -83,50 +78,20 @@ macro_rules! holder {
     };
 }
 
-macro_rules! wrapper {
-    ($(#[$doc:meta])* $name:ident, $mode:ident, $access:ident) => {
-        $(#[$doc])*
-        #[derive(Debug)]
-        pub struct $name<R: ?Sized>(pub R);
-
-        impl<R: ?Sized> Deref for $name<R> {
-            type Target = R;
-
-            fn deref(&self) -> &R {
-                &self.0
-            }
-        }
-
-        impl<R: ?Sized> DerefMut for $name<R> {
-            fn deref_mut(&mut self) -> &mut R {
-                &mut self.0
-            }
-        }
-
-        holder!($name<R>, Some(Mode::$mode), access::$access);
-    };
-}
+impl<R: Resources + ?Sized> Sealed for &mut R {}
 
 holder!(&mut R, None::<Mode>, A);
-
-wrapper! {
-    /// CUDA only reads these objects, so nothing has to travel back.
-    ReadOnly, Read, Read
-}
-
-wrapper! {
-    /// CUDA overwrites these objects whole, so nothing has to travel to it.
-    WriteDiscard, Discard, Write
-}
+holder!(ReadOnly<R>, Some(Mode::Read), ReadOnly);
+holder!(WriteDiscard<R>, Some(Mode::Discard), WriteDiscard);
 
 /// The views of a slice's or a `Vec`'s items, in order.
-pub struct Each<'m, R, A = access::ReadWrite> {
+pub struct ViewIter<'m, R, A = ReadWrite> {
     cursor: Cursor<'m>,
     left: usize,
     _items: PhantomData<fn() -> (R, A)>,
 }
 
-impl<'m, R: Resources, A: Access> Iterator for Each<'m, R, A> {
+impl<'m, R: Resources, A: Access> Iterator for ViewIter<'m, R, A> {
     type Item = R::Views<'m, A>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -139,11 +104,11 @@ impl<'m, R: Resources, A: Access> Iterator for Each<'m, R, A> {
     }
 }
 
-impl<R: Resources, A: Access> ExactSizeIterator for Each<'_, R, A> {}
+impl<R: Resources, A: Access> ExactSizeIterator for ViewIter<'_, R, A> {}
 
-impl<R, A> std::fmt::Debug for Each<'_, R, A> {
+impl<R, A> std::fmt::Debug for ViewIter<'_, R, A> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Each({} views left)", self.left)
+        write!(f, "ViewIter({} views left)", self.left)
     }
 }
 
@@ -153,16 +118,16 @@ macro_rules! list {
 
         impl<R: Resources> Resources for $list {
             type Api = R::Api;
-            type Views<'m, A: Access> = Each<'m, R, A>;
+            type Views<'m, A: Access> = ViewIter<'m, R, A>;
 
             fn collect(&self, mode: Mode, registry: &Registry<R::Api>, into: &mut Batch<R::Api>) -> Result<()> {
                 into.members.lens.push(self.len());
                 self.iter().try_for_each(|item| item.collect(mode, registry, into))
             }
 
-            fn views<'m, A: Access>(cursor: &mut Cursor<'m>) -> Each<'m, R, A> {
+            fn views<'m, A: Access>(cursor: &mut Cursor<'m>) -> ViewIter<'m, R, A> {
                 let left = *cursor.lens.next().expect("the same type collected the lengths");
-                let each = Each { cursor: cursor.clone(), left, _items: PhantomData };
+                let each = ViewIter { cursor: cursor.clone(), left, _items: PhantomData };
                 (0..left).for_each(|_| drop(R::views::<A>(cursor)));
                 each
             }

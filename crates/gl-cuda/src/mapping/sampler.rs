@@ -19,7 +19,7 @@ pub enum Filter {
 
 /// What lies outside the image.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Address {
+pub enum AddressMode {
     /// The texel at the edge.
     #[default]
     Clamp,
@@ -40,7 +40,7 @@ pub enum Address {
 #[must_use]
 pub struct Sampler {
     filter: Filter,
-    address: [Address; 3],
+    address: [AddressMode; 3],
     /// As bits, so that a NaN equals itself in the cache.
     border: [u32; 4],
     normalized: bool,
@@ -61,16 +61,16 @@ impl Sampler {
     }
 
     /// Sets what lies outside, on every axis.
-    pub fn address(self, address: Address) -> Self {
+    pub fn address(self, address: AddressMode) -> Self {
         self.address_per_axis([address; 3])
     }
 
     /// Sets what lies outside, for x, y and z.
-    pub fn address_per_axis(self, address: [Address; 3]) -> Self {
+    pub fn address_per_axis(self, address: [AddressMode; 3]) -> Self {
         Self { address, ..self }
     }
 
-    /// Sets the colour of [`Address::Border`], which is otherwise zero.
+    /// Sets the colour of [`AddressMode::Border`], which is otherwise zero.
     pub fn border_color(self, color: [f32; 4]) -> Self {
         Self { border: color.map(f32::to_bits), ..self }
     }
@@ -113,7 +113,8 @@ impl Sampler {
     pub(crate) fn check(&self, image: &ImageShape) -> Result<()> {
         self.single_level(image).map(|level| image.checked_level_size(level)).transpose()?;
         let blends = self.filter == Filter::Linear || self.mipmaps == Some(Filter::Linear);
-        let repeats = self.address.iter().any(|it| matches!(it, Address::Wrap | Address::Mirror));
+        let repeats =
+            self.address.iter().any(|it| matches!(it, AddressMode::Wrap | AddressMode::Mirror));
         let reason = if blends && self.reads_integers(image) {
             "integers cannot be filtered linearly; use Filter::Nearest"
         } else if repeats && !self.normalized {
@@ -132,10 +133,10 @@ impl Sampler {
         let flag = |on: bool, flag: u32| if on { flag } else { 0 };
         sys::CUDA_TEXTURE_DESC {
             addressMode: self.address.map(|address| match address {
-                Address::Clamp => CU_TR_ADDRESS_MODE_CLAMP,
-                Address::Border => CU_TR_ADDRESS_MODE_BORDER,
-                Address::Wrap => CU_TR_ADDRESS_MODE_WRAP,
-                Address::Mirror => CU_TR_ADDRESS_MODE_MIRROR,
+                AddressMode::Clamp => CU_TR_ADDRESS_MODE_CLAMP,
+                AddressMode::Border => CU_TR_ADDRESS_MODE_BORDER,
+                AddressMode::Wrap => CU_TR_ADDRESS_MODE_WRAP,
+                AddressMode::Mirror => CU_TR_ADDRESS_MODE_MIRROR,
             }),
             filterMode: mode(self.filter),
             flags: flag(self.reads_integers(image), sys::CU_TRSF_READ_AS_INTEGER)

@@ -86,11 +86,20 @@ pub struct ObjectInfo {
 impl fmt::Display for ObjectInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { id, label, bytes, transport, state, hand_overs, .. } = self;
-        write!(f, "{id} {label:?}: ")?;
+        match label.is_empty() {
+            true => write!(f, "{id}: "),
+            false => write!(f, "{id} {label:?}: "),
+        }?;
         if let Some((format, size)) = self.format.zip(self.size) {
             write!(f, "{format} {size}, ")?;
         }
-        write!(f, "{bytes} bytes, {transport}, {state:?}, {hand_overs} hand-overs")
+        let state = match (state, id) {
+            (ObjectState::Graphics, ObjectId::Direct3d9(_)) => "held by Direct3D",
+            (ObjectState::Graphics, _) => "held by GL",
+            (ObjectState::Cuda, _) => "held by CUDA",
+            (ObjectState::Dropped, _) => "dropped",
+        };
+        write!(f, "{bytes} bytes, {transport}, {state}, hand-overs: {hand_overs}")
     }
 }
 

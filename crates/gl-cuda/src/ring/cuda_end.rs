@@ -168,9 +168,9 @@ impl<S: Resources, V> CudaEnd<ToGl, S, V> {
     /// Waits for a slot to fill on `stream`. What it holds is unspecified: some older frame.
     ///
     /// # Errors
-    /// If the GL end is gone, the wait could never end, the stream is of another context or is
+    /// If the GL end is [gone](crate::Error::Disconnected), the wait could never end, the stream is of another context or is
     /// capturing, or a kernel has faulted.
-    pub fn acquire(&mut self, stream: &Arc<CudaStream>) -> Result<CudaSlot<'_, S, V>> {
+    pub fn acquire(&mut self, stream: &Arc<CudaStream>) -> Result<CudaSlot<'_, ToGl, S, V>> {
         self.acquire_within(stream, None).map(no_timeout)
     }
 
@@ -178,7 +178,10 @@ impl<S: Resources, V> CudaEnd<ToGl, S, V> {
     ///
     /// # Errors
     /// As there.
-    pub fn try_acquire(&mut self, stream: &Arc<CudaStream>) -> Result<Option<CudaSlot<'_, S, V>>> {
+    pub fn try_acquire(
+        &mut self,
+        stream: &Arc<CudaStream>,
+    ) -> Result<Option<CudaSlot<'_, ToGl, S, V>>> {
         self.acquire_within(stream, Some(Duration::ZERO))
     }
 
@@ -190,7 +193,7 @@ impl<S: Resources, V> CudaEnd<ToGl, S, V> {
         &mut self,
         stream: &Arc<CudaStream>,
         timeout: Duration,
-    ) -> Result<Option<CudaSlot<'_, S, V>>> {
+    ) -> Result<Option<CudaSlot<'_, ToGl, S, V>>> {
         self.acquire_within(stream, Some(timeout))
     }
 
@@ -198,7 +201,7 @@ impl<S: Resources, V> CudaEnd<ToGl, S, V> {
         &mut self,
         stream: &Arc<CudaStream>,
         timeout: Option<Duration>,
-    ) -> Result<Option<CudaSlot<'_, S, V>>> {
+    ) -> Result<Option<CudaSlot<'_, ToGl, S, V>>> {
         Ok(self.take(stream, Want::Slot, timeout)?.then(|| CudaSlot::new(self)))
     }
 
@@ -220,7 +223,7 @@ impl<D: GlProduces, S: Resources, V> CudaEnd<D, S, V> {
     /// Waits for the next frame. Work on `stream` follows GL's work on it.
     ///
     /// # Errors
-    /// If the GL end is gone and has left no frame, the wait could never end, the stream is of
+    /// If the GL end is [gone](crate::Error::Disconnected) and has left no frame, the wait could never end, the stream is of
     /// another context or is capturing, or a kernel has faulted.
     pub fn receive(&mut self, stream: &Arc<CudaStream>) -> Result<CudaFrame<'_, D, S, V>> {
         self.receive_within(stream, None).map(no_timeout)

@@ -1,6 +1,6 @@
 //! What each end has in hand: a slot to fill, or a frame to use.
 
-use super::{CudaEnd, GlEnd, GlProduces, Ticket, ToGl};
+use super::{CudaEnd, Direction, GlEnd, GlProduces, GlReceives, Ticket, ToGl};
 use crate::{OpenGl, Resources, Result, Views, error::log_failure};
 use cudarc::driver::CudaStream;
 use std::{
@@ -13,7 +13,7 @@ use std::{
 
 /// A slot that GL is filling. It dereferences to the slot's handles. Dropping it publishes nothing.
 #[must_use = "call publish to send the frame"]
-pub struct GlSlot<'r, D: GlProduces, S: Resources<Api = OpenGl>, V>(
+pub struct GlSlot<'r, D: GlProduces, S: Resources<Api = OpenGl>, V = ()>(
     pub(super) &'r mut GlEnd<D, S, V>,
 );
 
@@ -21,7 +21,7 @@ impl<D: GlProduces, S: Resources<Api = OpenGl>, V> GlSlot<'_, D, S, V> {
     /// Sends the frame to CUDA, after all that GL was told to do so far. Returns its sequence number.
     ///
     /// # Errors
-    /// If the CUDA end is gone, or as for [`Interop::map`](crate::Interop::map).
+    /// If the CUDA end is [gone](crate::Error::Disconnected), or as for [`Interop::map`](crate::Interop::map).
     pub fn publish(self, value: V) -> Result<u64> {
         self.0.publish(value)
     }
@@ -49,16 +49,18 @@ impl<D: GlProduces, S: Resources<Api = OpenGl> + fmt::Debug, V> fmt::Debug for G
 
 /// A frame that GL has received. It dereferences to the slot's handles.
 ///
-/// This is only a borrow: the frame stays with GL until the next one is received, or it is released.
+/// This is only a borrow: the frame stays with GL until the next one is received, or
+/// [`GlEnd::release`] is called.
 #[derive(Debug)]
-pub struct GlFrame<'r, S, V> {
+pub struct GlFrame<'r, D: GlReceives, S, V = ()> {
     pub(super) resources: &'r mut S,
     pub(super) value: &'r mut V,
     pub(super) sequence: u64,
     pub(super) published: Instant,
+    pub(super) _direction: PhantomData<D>,
 }
 
-impl<S, V> GlFrame<'_, S, V> {
+impl<D: GlReceives, S, V> GlFrame<'_, D, S, V> {
     /// Counts published frames from 0. A gap means dropped frames.
     pub fn sequence(&self) -> u64 {
         self.sequence
@@ -80,7 +82,7 @@ impl<S, V> GlFrame<'_, S, V> {
     }
 }
 
-impl<S, V> Deref for GlFrame<'_, S, V> {
+impl<D: GlReceives, S, V> Deref for GlFrame<'_, D, S, V> {
     type Target = S;
 
     fn deref(&self) -> &S {
@@ -88,23 +90,23 @@ impl<S, V> Deref for GlFrame<'_, S, V> {
     }
 }
 
-impl<S, V> DerefMut for GlFrame<'_, S, V> {
+impl<D: GlReceives, S, V> DerefMut for GlFrame<'_, D, S, V> {
     fn deref_mut(&mut self) -> &mut S {
         self.resources
     }
 }
 
 macro_rules! cuda_guard {
-    ($(#[$doc:meta])* $name:ident[$($d:ident: $bound:ident)?], $direction:ty) => {
+    ($(#[$doc:meta])* $name:ident: $bound:ident) => {
         $(#[$doc])*
-        pub struct $name<'r, $($d: $bound,)? S: Resources, V> {
-            end: &'r mut CudaEnd<$direction, S, V>,
+        pub struct $name<'r, D: $bound, S: Resources, V = ()> {
+            end: &'r mut CudaEnd<D, S, V>,
             /// A map must end on the thread that began it.
             _not_send: PhantomData<*const ()>,
         }
 
-        impl<'r, $($d: $bound,)? S: Resources, V> $name<'r, $($d,)? S, V> {
-            pub(super) fn new(end: &'r mut CudaEnd<$direction, S, V>) -> Self {
+        impl<'r, D: $bound, S: Resources, V> $name<'r, D, S, V> {
+            pub(super) fn new(end: &'r mut CudaEnd<D, S, V>) -> Self {
                 Self { end, _not_send: PhantomData }
             }
 
@@ -122,13 +124,13 @@ macro_rules! cuda_guard {
             }
         }
 
-        impl<$($d: $bound,)? S: Resources, V> fmt::Debug for $name<'_, $($d,)? S, V> {
+        impl<D: $bound, S: Resources, V> fmt::Debug for $name<'_, D, S, V> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.debug_struct(stringify!($name)).finish_non_exhaustive()
             }
         }
 
-        impl<$($d: $bound,)? S: Resources, V> Drop for $name<'_, $($d,)? S, V> {
+        impl<D: $bound, S: Resources, V> Drop for $name<'_, D, S, V> {
             fn drop(&mut self) {
                 log_failure("dropping a ring's slot", self.end.finish(None));
             }
@@ -139,20 +141,20 @@ macro_rules! cuda_guard {
 cuda_guard! {
     /// A slot that CUDA is filling. Dropping it publishes nothing.
     #[must_use = "call publish to send the frame"]
-    CudaSlot[], ToGl
+    CudaSlot: Direction
 }
 
 cuda_guard! {
     /// A frame that CUDA has received. Dropping it releases it.
     #[must_use = "dropping a frame releases it"]
-    CudaFrame[D: GlProduces], D
+    CudaFrame: GlProduces
 }
 
-impl<S: Resources, V> CudaSlot<'_, S, V> {
+impl<S: Resources, V> CudaSlot<'_, ToGl, S, V> {
     /// Sends the frame to GL, after the work queued on its streams. Returns its sequence number.
     ///
     /// # Errors
-    /// If the GL end is gone, a stream is capturing, or a kernel has faulted.
+    /// If the GL end is [gone](crate::Error::Disconnected), a stream is capturing, or a kernel has faulted.
     pub fn publish(self, value: V) -> Result<u64> {
         self.end.finish(Some(value))
     }

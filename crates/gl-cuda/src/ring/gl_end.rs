@@ -74,7 +74,8 @@ impl<D: Direction, S: Resources<Api = OpenGl>, V> GlEnd<D, S, V> {
     ///
     /// # Errors
     /// As for [`Interop::create_ring`](crate::Interop::create_ring). The ring is then unchanged.
-    pub fn resize(&mut self, slots: impl IntoIterator<Item = S>) -> Result<()> {
+    #[doc(alias = "resize")]
+    pub fn replace_slots(&mut self, slots: impl IntoIterator<Item = S>) -> Result<()> {
         let slots: Vec<_> =
             slots.into_iter().zip(self.next_id..).map(|(it, id)| GlHalf::new(id, it)).collect();
         let (mut slots, rules, _current) = (slots, self.channel.rules, self.registry.enter()?);
@@ -196,7 +197,7 @@ impl<D: GlProduces, S: Resources<Api = OpenGl>, V> GlEnd<D, S, V> {
     /// Waits for a slot to fill. On a round trip this may be the slot of the current frame.
     ///
     /// # Errors
-    /// If the CUDA end is gone, or the wait could never end.
+    /// If the CUDA end is [gone](crate::Error::Disconnected), or the wait could never end.
     pub fn acquire(&mut self) -> Result<GlSlot<'_, D, S, V>> {
         self.acquire_within(None).map(no_timeout)
     }
@@ -204,7 +205,7 @@ impl<D: GlProduces, S: Resources<Api = OpenGl>, V> GlEnd<D, S, V> {
     /// As [`acquire`](Self::acquire), but `None` if there is no slot now.
     ///
     /// # Errors
-    /// If the CUDA end is gone.
+    /// If the CUDA end is [gone](crate::Error::Disconnected).
     pub fn try_acquire(&mut self) -> Result<Option<GlSlot<'_, D, S, V>>> {
         self.acquire_within(Some(Duration::ZERO))
     }
@@ -212,7 +213,7 @@ impl<D: GlProduces, S: Resources<Api = OpenGl>, V> GlEnd<D, S, V> {
     /// As [`acquire`](Self::acquire), but `None` after `timeout`.
     ///
     /// # Errors
-    /// If the CUDA end is gone.
+    /// If the CUDA end is [gone](crate::Error::Disconnected).
     pub fn acquire_timeout(&mut self, timeout: Duration) -> Result<Option<GlSlot<'_, D, S, V>>> {
         self.acquire_within(Some(timeout))
     }
@@ -267,8 +268,8 @@ impl<D: GlReceives, S: Resources<Api = OpenGl>, V> GlEnd<D, S, V> {
     /// work on it. A ring of one slot gives up its frame even if no other comes.
     ///
     /// # Errors
-    /// If the CUDA end is gone and has left no frame, or the wait could never end.
-    pub fn receive(&mut self) -> Result<GlFrame<'_, S, V>> {
+    /// If the CUDA end is [gone](crate::Error::Disconnected) and has left no frame, or the wait could never end.
+    pub fn receive(&mut self) -> Result<GlFrame<'_, D, S, V>> {
         self.receive_within(None).map(no_timeout)
     }
 
@@ -276,27 +277,28 @@ impl<D: GlReceives, S: Resources<Api = OpenGl>, V> GlEnd<D, S, V> {
     /// then stays.
     ///
     /// # Errors
-    /// If the CUDA end is gone and has left no frame.
-    pub fn try_receive(&mut self) -> Result<Option<GlFrame<'_, S, V>>> {
+    /// If the CUDA end is [gone](crate::Error::Disconnected) and has left no frame.
+    pub fn try_receive(&mut self) -> Result<Option<GlFrame<'_, D, S, V>>> {
         self.receive_within(Some(Duration::ZERO))
     }
 
     /// As [`try_receive`](Self::try_receive), after waiting up to `timeout`.
     ///
     /// # Errors
-    /// If the CUDA end is gone and has left no frame.
-    pub fn receive_timeout(&mut self, timeout: Duration) -> Result<Option<GlFrame<'_, S, V>>> {
+    /// If the CUDA end is [gone](crate::Error::Disconnected) and has left no frame.
+    pub fn receive_timeout(&mut self, timeout: Duration) -> Result<Option<GlFrame<'_, D, S, V>>> {
         self.receive_within(Some(timeout))
     }
 
     /// The frame that was last received, to draw again.
-    pub fn current(&mut self) -> Option<GlFrame<'_, S, V>> {
+    pub fn current(&mut self) -> Option<GlFrame<'_, D, S, V>> {
         let (ticket, Want::Frame) = self.held.as_mut()? else { return None };
         Some(GlFrame {
             resources: &mut find(&mut self.slots, ticket.id).resources,
             value: ticket.payload.value.as_mut()?,
             sequence: ticket.sequence,
             published: ticket.published,
+            _direction: PhantomData,
         })
     }
 
@@ -309,7 +311,10 @@ impl<D: GlReceives, S: Resources<Api = OpenGl>, V> GlEnd<D, S, V> {
         self.let_go()
     }
 
-    fn receive_within(&mut self, timeout: Option<Duration>) -> Result<Option<GlFrame<'_, S, V>>> {
+    fn receive_within(
+        &mut self,
+        timeout: Option<Duration>,
+    ) -> Result<Option<GlFrame<'_, D, S, V>>> {
         let (_current, rules) = (self.registry.enter()?, self.channel.rules);
         self.tidy();
         if rules.cuda_produces && self.slots.len() == 1 {

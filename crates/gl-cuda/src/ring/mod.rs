@@ -12,6 +12,12 @@
 //! | [`ToCuda`] | `acquire`, `publish` | `receive`, `release` |
 //! | [`RoundTrip`] | `acquire`, `publish`, and later `receive` | `receive`, `release` |
 //!
+//! Every type here has the same parameters: the direction, the slot's handles, and the value.
+//!
+//! A wait that could never end is the error [`WouldDeadlock`](Error::WouldDeadlock), if the CUDA
+//! end was last used on the GL thread. One that was never used may be on its way to a worker, and
+//! is waited for.
+//!
 //! Contents travel only in the ring's direction: a producer must not rely on what a slot holds.
 //!
 //! ```no_run
@@ -31,7 +37,11 @@
 //! });
 //!
 //! // Each time the window is drawn:
-//! gl_end.try_receive()?;
+//! match gl_end.try_receive() {
+//!     // The worker has finished, or failed: `join` says which. Its last frame stays.
+//!     Ok(_) | Err(gl_cuda::Error::Disconnected) => {}
+//!     Err(error) => return Err(error),
+//! }
 //! if let Some(frame) = gl_end.current() {
 //!     println!("buffer {} holds step {}", frame.name(), frame.value());
 //! }
@@ -66,7 +76,8 @@ pub enum Delivery {
     /// Every frame, in order. The producer waits when all slots are full.
     Fifo,
     /// The newest finished frame. Older ones are dropped, so neither end waits for the other, and
-    /// the producer stays at most two frames ahead of the GPU. It needs three slots or more.
+    /// the producer stays at most two frames ahead of the GPU, or 18 while frames finish within
+    /// 100 µs. It needs three slots or more.
     Latest,
 }
 
@@ -131,7 +142,7 @@ impl Interop {
         let cuda_end =
             CudaEnd::new(&registry.cuda, registry.graphics.gl.current.clone(), channel.clone())?;
         let mut gl_end = GlEnd::new(registry.clone(), channel);
-        gl_end.resize(slots).map(|()| (gl_end, cuda_end))
+        gl_end.replace_slots(slots).map(|()| (gl_end, cuda_end))
     }
 }
 

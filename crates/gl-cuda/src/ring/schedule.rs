@@ -64,7 +64,7 @@ struct Slot<P> {
     busy: bool,
     /// GL may still be reading it, so CUDA would have to wait for that.
     draining: bool,
-    /// A resize has replaced it, and it leaves once it is free.
+    /// It has been replaced, and it leaves once it is free.
     retired: bool,
     /// `None` while an end holds it.
     payload: Option<P>,

@@ -1,7 +1,7 @@
 //! Which transports work here, from what the drivers answer, and why the others do not.
 
 use super::{OpenGl, Shared, Transport};
-use crate::{Error, Result, cuda::Device};
+use crate::{Error, Result, cuda::CudaDevice};
 use gl_cuda_sys::CUresult;
 
 const REMEDY: &str = if cfg!(windows) {
@@ -17,7 +17,7 @@ pub(crate) struct Policy {
     pub forced: Option<Transport>,
     pub forbid_staged: bool,
     /// The CUDA device that draws.
-    pub drawing: Result<Device, CUresult>,
+    pub drawing: Result<CudaDevice, CUresult>,
 }
 
 pub(super) fn unavailable<T>(transport: Transport, reason: impl Into<String>) -> Result<T> {

@@ -139,7 +139,7 @@ impl OpenGl {
             stored => stored,
         }?;
         gl.checked("clearing a new object", || {
-            gl.make_complete(object.raw, shape);
+            gl.set_sampling(object.raw, shape);
             gl.zero(object.raw, shape)
         })?;
         Ok(object)

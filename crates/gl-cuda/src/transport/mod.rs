@@ -43,7 +43,7 @@ pub enum Transport {
     Shared,
     /// The object is registered with CUDA, and a hand-over is one batched map and unmap.
     Registered,
-    /// The object is copied through pinned host memory. It works wherever GL runs.
+    /// The object is copied through host memory. It works wherever GL runs.
     Staged,
 }
 
