@@ -62,7 +62,6 @@ fn drop_in_order(rig: &Rig, mut order: usize) -> Result<()> {
     }
     order /= 2;
 
-    let live = || simulator::is_loaded().then(|| simulator::control("live-objects", 0));
     let mut things: Vec<Box<dyn Any>> = vec![
         Box::new(texture),
         Box::new(gl_end),
@@ -72,21 +71,27 @@ fn drop_in_order(rig: &Rig, mut order: usize) -> Result<()> {
         Box::new(cuda),
         Box::new(context),
     ];
-    let before = live();
     for count in (1..=things.len()).rev() {
         drop(things.remove(order % count));
         order /= count;
     }
-    assert!(live() < before || before.is_none());
     Ok(rig.context.make_current()?)
 }
 
 const ORDERS: usize = 2 * 5040;
 
 fn drop_in_orders(rig: &Rig, step: usize) -> Result<()> {
-    // What is in a GL context that has been destroyed cannot be released.
+    // A registration cannot be undone once its GL context has gone. All else must go.
     simulator::expect_leftovers();
-    (0..ORDERS).step_by(step).try_for_each(|order| drop_in_order(rig, order))?;
+    let live = || {
+        simulator::control("end-other-gl-contexts", 0);
+        simulator::control("live-objects", 0) - simulator::control("abandoned", 0)
+    };
+    let before = simulator::is_loaded().then(live);
+    for order in (0..ORDERS).step_by(step) {
+        drop_in_order(rig, order)?;
+        assert_eq!(simulator::is_loaded().then(live), before, "order {order}");
+    }
     observe::take_warnings();
     assert_works(rig, &mut filled(rig, 4, 0)?)
 }

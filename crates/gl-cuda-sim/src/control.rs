@@ -60,6 +60,8 @@ unsafe extern "C" fn glCudaSimControl(command: *const c_char, value: i64) -> i64
         b"fail-after" => sim.settings.failure = Some((thread(), value)),
         b"cancel-failure" => return sim.settings.failure.take().is_some().into(),
         b"live-objects" => return sim.live_objects() as i64,
+        b"end-other-gl-contexts" => sim.shared.end_other_gl_contexts(),
+        b"abandoned" => return sim.abandoned as i64,
         b"live-contexts" => return sim.contexts.0.len() as i64,
         b"unpaired-signals" => return sim.shared.unpaired as i64,
         b"signals" => return sim.shared.signals as i64,

@@ -121,6 +121,7 @@ functions! { sim, gl;
     }
     "glCreateMemoryObjectsEXT" | "glGenSemaphoresEXT" => fn create(_count: i32, name: *mut u32) {
         *name = sim.shared.payloads.add(Payload::Semaphore(Rc::default())) as u32;
+        sim.shared.gl_owners.insert(*name as Handle, current_context());
     }
     "glDeleteMemoryObjectsEXT" | "glDeleteSemaphoresEXT" => fn delete(_count: i32, name: *const u32) {
         sim.shared.release(*name as Handle).expect("a live memory object or semaphore");

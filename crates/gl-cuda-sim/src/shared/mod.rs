@@ -49,6 +49,8 @@ pub struct State {
     plain: Table<u64>,
     /// Where GL's objects lie, by context and name.
     placements: BTreeMap<(usize, Object), (std::rc::Weak<Bytes>, usize)>,
+    /// The context of each of GL's memory objects and semaphores.
+    gl_owners: BTreeMap<Handle, Option<usize>>,
     pub signals: usize,
     /// Signals that got no wait, and waits that had no signal.
     pub unpaired: usize,
@@ -63,6 +65,14 @@ impl State {
     pub fn gl_is_blocked(&self) -> bool {
         let blocks = |it: &Payload| matches!(it, Payload::Semaphore(semaphore) if semaphore.borrow().blocks_gl);
         self.abandoned_gl || self.payloads.0.values().any(blocks)
+    }
+
+    /// Releases what GL would have with each context but the current one.
+    pub fn end_other_gl_contexts(&mut self) {
+        let current = crate::gl::current_context();
+        let dead: Vec<_> =
+            self.gl_owners.iter().filter(|it| *it.1 != current).map(|it| *it.0).collect();
+        dead.into_iter().for_each(|handle| self.release(handle).expect("a live GL object"));
     }
 
     /// A real file that holds the object's handle, so that leaks and double closes are real too.
@@ -123,6 +133,7 @@ impl State {
     }
 
     fn release(&mut self, handle: Handle) -> Outcome {
+        self.gl_owners.remove(&handle);
         if let Payload::Semaphore(semaphore) = self.payloads.remove(handle)?
             && let Some(last) = Rc::into_inner(semaphore).map(RefCell::into_inner)
         {
