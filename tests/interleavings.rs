@@ -203,3 +203,21 @@ fn cuda_gets_gls_newest_frame_while_its_copy_is_still_queued() {
     assert_eq!(publish_until_blocked(&mut schedule, 10, u32::MAX), 10);
     assert_eq!(schedule.receive_on_cuda(|_| true).map(|ticket| ticket.sequence), Ok(9));
 }
+
+/// Many quick steps and then a slow one, over and over. GL nearly always looks during a slow one.
+#[test]
+fn slow_frames_among_quick_ones_do_not_starve_gl() {
+    for (depth, quick) in (3..=5).flat_map(|depth| (40..60).map(move |quick| (depth, quick))) {
+        let (mut schedule, mut shown) = (latest(true, depth), None);
+        let mut round = || {
+            schedule.queued().for_each(|(_, frame)| frame.polls_left = 0);
+            publish_until_blocked(&mut schedule, quick, 0);
+            publish_until_blocked(&mut schedule, 100, u32::MAX);
+            let Ok(frame) = schedule.receive_on_gl() else { return false };
+            shown.replace(frame).into_iter().for_each(|old| schedule.put(old, Place::Free));
+            true
+        };
+        let got = [(); 6].map(|()| round());
+        assert!(!got.windows(2).any(|pair| pair == [false; 2]), "depth {depth}: {got:?}");
+    }
+}

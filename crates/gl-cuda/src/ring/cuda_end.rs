@@ -168,8 +168,8 @@ impl<S: Resources, V> CudaEnd<ToGl, S, V> {
     /// Waits for a slot to fill on `stream`. What it holds is unspecified: some older frame.
     ///
     /// # Errors
-    /// If the GL end is [gone](crate::Error::Disconnected), the wait could never end, the stream is of another context or is
-    /// capturing, or a kernel has faulted.
+    /// If the GL end is [gone](crate::Error::Disconnected), the wait could never end, the stream is
+    /// of another context or is capturing, or a kernel has faulted.
     pub fn acquire(&mut self, stream: &Arc<CudaStream>) -> Result<CudaSlot<'_, ToGl, S, V>> {
         self.acquire_within(stream, None).map(no_timeout)
     }
@@ -223,8 +223,8 @@ impl<D: GlProduces, S: Resources, V> CudaEnd<D, S, V> {
     /// Waits for the next frame. Work on `stream` follows GL's work on it.
     ///
     /// # Errors
-    /// If the GL end is [gone](crate::Error::Disconnected) and has left no frame, the wait could never end, the stream is of
-    /// another context or is capturing, or a kernel has faulted.
+    /// If the GL end is [gone](crate::Error::Disconnected) and has left no frame, the wait could
+    /// never end, the stream is of another context or is capturing, or a kernel has faulted.
     pub fn receive(&mut self, stream: &Arc<CudaStream>) -> Result<CudaFrame<'_, D, S, V>> {
         self.receive_within(stream, None).map(no_timeout)
     }

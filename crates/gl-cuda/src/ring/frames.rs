@@ -21,7 +21,8 @@ impl<D: GlProduces, S: Resources<Api = OpenGl>, V> GlSlot<'_, D, S, V> {
     /// Sends the frame to CUDA, after all that GL was told to do so far. Returns its sequence number.
     ///
     /// # Errors
-    /// If the CUDA end is [gone](crate::Error::Disconnected), or as for [`Interop::map`](crate::Interop::map).
+    /// If the CUDA end is [gone](crate::Error::Disconnected), or as for
+    /// [`Interop::map`](crate::Interop::map).
     pub fn publish(self, value: V) -> Result<u64> {
         self.0.publish(value)
     }
@@ -154,7 +155,8 @@ impl<S: Resources, V> CudaSlot<'_, ToGl, S, V> {
     /// Sends the frame to GL, after the work queued on its streams. Returns its sequence number.
     ///
     /// # Errors
-    /// If the GL end is [gone](crate::Error::Disconnected), a stream is capturing, or a kernel has faulted.
+    /// If the GL end is [gone](crate::Error::Disconnected), a stream is capturing, or a kernel has
+    /// faulted.
     pub fn publish(self, value: V) -> Result<u64> {
         self.end.finish(Some(value))
     }

@@ -268,7 +268,8 @@ impl<D: GlReceives, S: Resources<Api = OpenGl>, V> GlEnd<D, S, V> {
     /// work on it. A ring of one slot gives up its frame even if no other comes.
     ///
     /// # Errors
-    /// If the CUDA end is [gone](crate::Error::Disconnected) and has left no frame, or the wait could never end.
+    /// If the CUDA end is [gone](crate::Error::Disconnected) and has left no frame, or the wait
+    /// could never end.
     pub fn receive(&mut self) -> Result<GlFrame<'_, D, S, V>> {
         self.receive_within(None).map(no_timeout)
     }

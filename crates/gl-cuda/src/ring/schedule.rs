@@ -87,6 +87,8 @@ pub struct Schedule<P> {
     shown: u64,
     /// A frame was overwritten under the `QUICK` rule since then.
     hasty: bool,
+    /// GL has found nothing because of that, so a finished frame is kept for it from now on.
+    starved: bool,
     /// The length of the last burst, and what is left of it.
     burst: usize,
     burst_left: usize,
@@ -102,6 +104,7 @@ impl<P: Payload> Schedule<P> {
             next_sequence: 0,
             shown: 0,
             hasty: false,
+            starved: false,
             burst: 0,
             burst_left: 0,
             dropped: 0,
@@ -272,7 +275,7 @@ impl<P: Payload> Schedule<P> {
         let can_spare_draining = self.slots.iter().filter(is_own).count() >= 2;
         match (self.free_slot(), expendable) {
             (Some(free), _) if !(self.slots[free].draining && can_spare_draining) => Some(free),
-            (_, Some(old)) if self.is_quick_and_followed(old) => {
+            (_, Some(old)) if !self.starved && self.is_quick_and_followed(old) => {
                 self.hasty = true;
                 self.dropped += 1;
                 Some(old)
@@ -353,11 +356,14 @@ impl<P: Payload> Schedule<P> {
                 // Once it is older than this, the producer leaves it alone.
                 (None, Some(next))
                     if self.hasty && self.slots[next].published.elapsed() < QUICK => {}
-                (None, Some(_)) => return Err(Blocked::Gpu),
+                (None, Some(_)) => {
+                    self.starved = self.hasty;
+                    return Err(Blocked::Gpu);
+                }
             }
         };
         let sequence = self.slots[index].sequence;
-        (self.shown, self.hasty) = (sequence + 1, false);
+        (self.shown, self.hasty, self.starved) = (sequence + 1, false, false);
         // One that another stream has overtaken will never be shown, so nobody may wait for it.
         let is_overtaken =
             |slot: &mut Slot<P>| slot.place == Place::Returned && slot.sequence < sequence;
