@@ -193,7 +193,7 @@ fn cuda_runs_more_than_two_frames_ahead_only_after_quick_ones() {
             ahead
         };
         let most = (0..1000).map(ahead_after).max().unwrap();
-        assert!((3..=18).contains(&most), "{most} frames ahead");
+        assert!((3..=32).contains(&most), "{most} frames ahead");
     }
 }
 

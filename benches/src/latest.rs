@@ -77,7 +77,7 @@ fn latest(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
         steps(smoke, |step| {
             let mut slot = cuda_end.acquire(&stream)?;
             kernels.paint(&stream, slot.get().surface(0)?.raw(), size, step)?;
-            Ok(slot.publish((step, Instant::now())).map(drop)?)
+            Ok(slot.publish(step).map(drop)?)
         })
     });
     let (start, mut ages, mut refreshes) = (Instant::now(), Vec::new(), 0);
@@ -89,9 +89,9 @@ fn latest(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
             frame => frame?,
         };
         if let Some(frame) = frame {
-            frames.check(frame.name(), frame.value().0);
+            frames.check(frame.name(), *frame.value());
             unsafe { gpu.gl.finish() };
-            ages.push(micros(frame.value().1.elapsed()));
+            ages.push(micros(frame.age()));
         }
     }
     let timing = worker.join().map_err(|_| anyhow!("the worker panicked"))??.0;

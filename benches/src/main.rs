@@ -77,8 +77,9 @@ impl Case {
 
     /// A row for each variant that can run here.
     fn measure(&self, gpu: &Gpu) -> Result<Vec<Row>> {
-        // The driver's speed at single calls drifts, so their variants take turns.
-        let rounds = if self.is_call() && !gpu.smoke { 3 } else { 1 };
+        // The host's speed drifts, so where that is what counts, the variants take turns.
+        let times_the_host = self.is_call() || self.name.starts_with("latest/");
+        let rounds = if times_the_host && !gpu.smoke { 3 } else { 1 };
         let mut all: Vec<_> = self.variants.iter().map(|&it| (it, Vec::new())).collect();
         for _ in 0..rounds {
             for (variant, timings) in &mut all {

@@ -31,6 +31,7 @@ pub const TESTS: &[Test] = &[
     on!(each, dropped_end_gives_its_frames_and_then_an_error),
     on!(each, blocked_end_wakes_when_the_other_drops),
     on!(each, cuda_end_can_move_to_a_thread_after_use),
+    on!([Shared, Staged], slot_follows_its_last_work_on_any_stream),
     on!(each, drain_waits_for_the_consumer_and_the_waker_is_called),
     on!(default, slot_mixes_kinds_and_transports_on_a_worker),
     on!([Registered], one_thread_pays_one_map_for_each_frame),
@@ -299,6 +300,29 @@ fn cuda_end_can_move_to_a_thread_after_use(rig: &Rig) -> Result<()> {
     });
     (3..5).try_for_each(|seed| gl_publishes(rig, &mut gl_end, seed).map(drop))?;
     assert_eq!(worker.join().unwrap()?, [2, 3, 4].map(|seed| pattern::words(WORDS, seed)));
+    Ok(())
+}
+
+/// The second kernel builds on the first, whose slot was dropped, to show the order between them.
+fn slot_follows_its_last_work_on_any_stream(rig: &Rig) -> Result<()> {
+    let (cuda, kernels) = (rig.interop.cuda(), &rig.kernels);
+    let per_thread = cuda.per_thread_stream();
+    for [first, second] in
+        [[cuda.new_stream()?, cuda.new_stream()?], [per_thread.clone(), per_thread]]
+    {
+        let (mut gl_end, mut cuda_end) = ring(rig, ToGl, Delivery::Fifo, 1)?;
+        let mut abandoned = cuda_end.acquire(&first)?;
+        kernels.sleep(&first, 20_000)?;
+        kernels.fill(&first, &mut abandoned.get(), 1)?;
+        drop(abandoned);
+        let publish = || -> Result<u64> {
+            let mut slot = cuda_end.try_acquire(&second)?.unwrap();
+            kernels.add(&second, &mut slot.get(), 4)?;
+            Ok(slot.publish(5)?)
+        };
+        thread::scope(|scope| scope.spawn(publish).join().unwrap())?;
+        assert_holds(rig, &gl_end.receive()?, 5);
+    }
     Ok(())
 }
 

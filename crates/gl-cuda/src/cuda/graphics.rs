@@ -110,7 +110,7 @@ impl Drop for Resource {
     }
 }
 
-/// The resources of one batched map. It keeps its capacity from one use to the next.
+/// The resources of one batched map, at least one. It keeps its capacity from one use to the next.
 #[derive(Default)]
 pub(crate) struct ResourceList(Vec<Raw<c_void>>);
 
@@ -146,9 +146,6 @@ impl ResourceList {
     ) -> Result<()> {
         self.0.clear();
         self.0.extend(resources.map(|resource| resource.raw));
-        if self.0.is_empty() {
-            return Ok(());
-        }
         let (count, list) = (self.0.len() as u32, self.0.as_mut_ptr().cast());
         // SAFETY: the resources are borrowed for the call, and `Raw` is a plain pointer.
         stream.context.check(name, unsafe { function(count, list, stream.raw.cast()) })

@@ -31,6 +31,11 @@ impl<'a> Stream<'a> {
         self.raw as usize
     }
 
+    /// `CU_STREAM_PER_THREAD`, which is another stream on each thread.
+    pub fn is_per_thread(self) -> bool {
+        self.handle() == 2
+    }
+
     pub fn is_capturing(self) -> Result<bool> {
         let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
         // SAFETY: the stream is alive, and the pointer valid.

@@ -10,6 +10,7 @@ use crate::{
     side::{CudaSide, Member, Members, Mode},
     transport::Baton,
 };
+use cudarc::driver::CudaStream;
 use std::sync::{Arc, Weak};
 
 enum Reach {
@@ -32,6 +33,8 @@ pub(super) struct Cargo<V> {
     known_finished: bool,
     /// The handle of the stream that it was on. Handles are reused, so this is only a hint.
     marked_on: usize,
+    /// That stream itself, if it is the user's and the same on every thread.
+    surely_on: Weak<CudaStream>,
     context: Arc<Context>,
 }
 
@@ -46,6 +49,7 @@ impl<V> Cargo<V> {
             done: Event::new(context)?,
             known_finished: true,
             marked_on: 0,
+            surely_on: Weak::new(),
             context: context.clone(),
         }))
     }
@@ -131,7 +135,25 @@ impl<V> Cargo<V> {
     /// Marks the end of CUDA's work so far.
     pub fn mark(&mut self, stream: Stream) -> Result<()> {
         (self.known_finished, self.marked_on) = (false, stream.handle());
+        self.surely_on = Weak::new();
         self.done.record_or_wait(stream)
+    }
+
+    /// As `follow`, but it spares a quick frame the call where the stream is still the same.
+    pub fn follow_users(&self, stream: &Arc<CudaStream>) -> Result<()> {
+        match self.surely_on.as_ptr() == Arc::as_ptr(stream) {
+            true => Ok(()),
+            false => self.follow(Stream::new(&self.context, stream)),
+        }
+    }
+
+    /// As `mark`, for `follow_users`.
+    pub fn mark_users(&mut self, users: &Arc<CudaStream>, stream: Stream) -> Result<()> {
+        self.mark(stream)?;
+        if !stream.is_per_thread() {
+            self.surely_on = Arc::downgrade(users);
+        }
+        Ok(())
     }
 }
 

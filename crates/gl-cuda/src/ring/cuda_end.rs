@@ -111,7 +111,7 @@ impl<D: Direction, S: Resources, V> CudaEnd<D, S, V> {
                 false => cargo.mirrored = true,
             }
             cargo.unload(members, main)?;
-            cargo.follow(main)?;
+            cargo.follow_users(stream)?;
             if let Some(baton) = &mut cargo.baton {
                 baton.cuda_takes(main)?;
             }
@@ -142,7 +142,7 @@ impl<D: Direction, S: Resources, V> CudaEnd<D, S, V> {
         if let Some(baton) = cargo.baton.as_mut().filter(|_| is_for_gl) {
             baton.cuda_gives(stream)?;
         }
-        cargo.mark(stream)?;
+        cargo.mark_users(self.lanes.stream(), stream)?;
         self.members.clear();
         self.lanes.end();
         let Some(mut ticket) = self.held.take() else { return Ok(0) };

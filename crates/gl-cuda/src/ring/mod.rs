@@ -76,7 +76,7 @@ pub enum Delivery {
     /// Every frame, in order. The producer waits when all slots are full.
     Fifo,
     /// The newest finished frame. Older ones are dropped, so neither end waits for the other, and
-    /// the producer stays at most two frames ahead of the GPU, or 18 while frames finish within
+    /// the producer stays at most two frames ahead of the GPU, or 32 while frames finish within
     /// 100 µs. It needs three slots or more.
     Latest,
 }

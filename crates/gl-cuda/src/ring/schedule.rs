@@ -11,7 +11,7 @@ const AHEAD: usize = 2;
 
 /// How many more frames it may publish without asking the GPU, once frames have proved quick.
 /// Staying strictly two ahead would leave the GPU idle for a third of a 4 µs frame's time.
-const LONGEST_BURST: usize = 16;
+const LONGEST_BURST: usize = 30;
 
 /// What travels with a slot.
 pub trait Payload {

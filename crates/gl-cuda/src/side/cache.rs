@@ -75,7 +75,9 @@ impl CudaSide {
     /// An object that is valid until the end of the hand-over that `lanes` belongs to.
     pub fn object(&self, reader: Reader, lanes: &Lanes) -> Result<u64> {
         let (cache, context, now) = (&mut *self.cache.lock(), &lanes.context, lanes.serial);
-        if cache.checked.is_none_or(|(serial, _)| serial != now) {
+        // Arrays of our own never move, so a quick frame need not ask about them.
+        let is_settled = self.resource().is_none() && cache.outdated.is_empty();
+        if !is_settled && cache.checked.is_none_or(|(serial, _)| serial != now) {
             let _current = context.enter()?;
             let pyramid = self.pyramid()?;
             let may_move = matches!(self.storage, Storage::Registered { fixed: false, .. });

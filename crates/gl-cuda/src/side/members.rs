@@ -71,6 +71,9 @@ impl Members {
 
     /// On an error nothing is mapped.
     pub fn map(&mut self, stream: Stream) -> Result<()> {
+        if resources(&self.list).next().is_none() {
+            return Ok(());
+        }
         for Member { side, mode, .. } in &self.list {
             let Some(resource) = side.resource() else { continue };
             resource.set_map_flags(match mode {
