@@ -107,6 +107,13 @@ impl Rig {
         Ok(())
     }
 
+    /// As [`run`](Self::run), inside a test of this rig, whose context is current again afterwards.
+    pub fn run_other(&self, setup: Setup, test: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
+        let outcome = Self::run(setup, test);
+        self.context.make_current()?;
+        outcome
+    }
+
     /// The transport that is forced.
     pub fn transport(&self) -> Transport {
         self.setup.transport.expect("the test runs on a named transport")

@@ -36,7 +36,7 @@ pub const TESTS: &[Test] = &[
 
 /// A little of everything, on another kind of GL than the rig's.
 fn tour(rig: &Rig, setup: Setup, formats: &[Format]) -> Result<()> {
-    let outcome = Rig::run(Setup { transport: rig.setup.transport, ..setup }, |rig| {
+    rig.run_other(Setup { transport: rig.setup.transport, ..setup }, |rig| {
         assert_works(rig, &mut filled(rig, 300_000, 1)?)?;
         assert_works(rig, &mut rig.interop.adopt_buffer(rig.new_buffer(&[4u32; 77]))?)?;
         for &format in formats {
@@ -96,9 +96,7 @@ fn tour(rig: &Rig, setup: Setup, formats: &[Format]) -> Result<()> {
             texels.as_flattened()
         );
         Ok(())
-    });
-    rig.context.make_current()?;
-    outcome
+    })
 }
 
 const COMMON: &[Format] = &[

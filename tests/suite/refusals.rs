@@ -149,7 +149,7 @@ fn objects_that_cuda_cannot_take_name_the_way_that_works(rig: &Rig) -> Result<()
 }
 
 fn bordered_texture_is_refused(rig: &Rig) -> Result<()> {
-    let outcome = Rig::run(Setup { profile: Profile::Compatibility, ..rig.setup }, |rig| {
+    rig.run_other(Setup { profile: Profile::Compatibility, ..rig.setup }, |rig| {
         let (target, name) = (glow::TEXTURE_2D, rig.new_texture(glow::TEXTURE_2D));
         let border = rig.with_texture(target, name, |gl| unsafe {
             gl.tex_image_2d(
@@ -170,9 +170,7 @@ fn bordered_texture_is_refused(rig: &Rig) -> Result<()> {
         }
         assert_error!(rig.interop.adopt_texture::<Tex2d, Rgba8>(name), Unsupported, "border");
         Ok(())
-    });
-    rig.context.make_current()?;
-    outcome
+    })
 }
 
 fn bindless_texture_is_named(rig: &Rig) -> Result<()> {

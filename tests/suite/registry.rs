@@ -116,8 +116,7 @@ fn in_compatibility_profile(
     hidden: &'static [&'static str],
     test: impl FnOnce(&Rig) -> Result<()>,
 ) -> Result<()> {
-    Rig::run(Setup { profile: Profile::Compatibility, hidden, ..rig.setup }, test)?;
-    Ok(rig.context.make_current()?)
+    rig.run_other(Setup { profile: Profile::Compatibility, hidden, ..rig.setup }, test)
 }
 
 fn replace(rig: &Rig, name: GlName, words: &[u32]) {
