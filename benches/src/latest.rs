@@ -4,7 +4,7 @@ use crate::{
     Case,
     frames::Frames,
     gpu::Gpu,
-    measure::{Timing, micros},
+    measure::{Timing, micros, percentile},
     raw::{DISCARD, Object, Registered},
     streams::textures,
 };
@@ -98,5 +98,5 @@ fn latest(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
     // A producer that is fast because the display gets nothing would be no result.
     let keeps_up = gpu.smoke || ages.len() as u32 * 10 >= (refreshes - 1) * 9;
     let verified = keeps_up && frames.all_right(ages.len() as u32);
-    Ok(Timing { age: Some(Timing::of(ages.clone(), ages).median), ..timing }.verified(verified))
+    Ok(Timing { age: Some(percentile(&mut ages, 0.5)), ..timing }.verified(verified))
 }

@@ -3,7 +3,7 @@
 use crate::{
     Case,
     gpu::Gpu,
-    measure::{self, Timing, micros, timed},
+    measure::{self, Timing, micros, percentile, timed},
     raw::{Object, Registered},
 };
 use anyhow::Result;
@@ -86,6 +86,6 @@ fn round_trips(
         }
         Ok(())
     })?;
-    let host = Timing::of(host.clone(), host).host;
+    let host = percentile(&mut host, 0.5);
     Ok(Timing { host, ..timing }.verified(gpu.read(buffer) == [2 * count; WORDS as usize]))
 }
