@@ -97,6 +97,15 @@ impl Sim {
         Ok((id, end))
     }
 
+    /// Makes a stream wait until another has reached `mark`.
+    pub fn queue_wait(&mut self, stream: Handle, mark: Option<Mark>) -> Outcome {
+        let wait = move |sim: &mut Sim, _| {
+            mark.into_iter().for_each(|mark| sim.run_to(mark));
+            Ok(())
+        };
+        self.queue(stream, wait).map(drop)
+    }
+
     pub fn run_to(&mut self, (id, position): Mark) {
         while let Some(stream) = self.streams.0.get_mut(&id).filter(|stream| stream.done < position)
         {
@@ -152,10 +161,7 @@ driver! { sim;
     }
     Context fn cuStreamWaitEvent(stream: Handle, event: Handle, _flags: u32) {
         let mark = sim.events.get(event)?.pending;
-        sim.queue(stream, move |sim, _| {
-            mark.into_iter().for_each(|mark| sim.run_to(mark));
-            Ok(())
-        }).map(drop)
+        sim.queue_wait(stream, mark)
     }
     Context fn cuEventCreate(out: *mut Handle, _flags: u32) {
         *out = sim.events.add(Event::default());

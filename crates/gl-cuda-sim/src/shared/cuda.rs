@@ -55,9 +55,6 @@ driver! { sim;
         let id = sim.live_stream(stream)?;
         sim.streams.get(id)?.stuck |= sim.settings.lose_signals;
         let mark = sim.shared.wait(*semaphore)?;
-        sim.queue(stream, move |sim, _| {
-            mark.into_iter().for_each(|mark| sim.run_to(mark));
-            Ok(())
-        }).map(drop)
+        sim.queue_wait(stream, mark)
     }
 }
