@@ -6,7 +6,7 @@ pub mod simulator;
 use anyhow::{Context, Result, ensure};
 use std::{
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::{Command, ExitStatus, Stdio},
 };
 
 /// The workspace's folder.
@@ -27,11 +27,14 @@ pub fn cargo() -> Command {
     command
 }
 
+/// Runs a command that may fail.
+pub fn status(command: &mut Command) -> Result<ExitStatus> {
+    command.status().with_context(|| format!("{:?} could not be run", command.get_program()))
+}
+
 /// Runs a command that must succeed.
 pub fn run(command: &mut Command) -> Result<()> {
-    let status = command
-        .status()
-        .with_context(|| format!("{:?} could not be run", command.get_program()))?;
+    let status = status(command)?;
     ensure!(status.success(), "{command:?} failed: {status}");
     Ok(())
 }

@@ -90,9 +90,7 @@ fn main() -> ExitCode {
 }
 
 fn exit_code(command: &mut Command) -> Result<ExitCode> {
-    let status = command
-        .status()
-        .with_context(|| format!("{:?} could not be run", command.get_program()))?;
+    let status = xtask::status(command)?;
     let code = status.code().with_context(|| format!("the program ended by {status}"))?;
     Ok(u8::try_from(code).map_or(ExitCode::FAILURE, ExitCode::from))
 }
