@@ -37,6 +37,10 @@ impl Pipeline {
         })
     }
 
+    pub fn depth(&self) -> usize {
+        self.gl_end.depth()
+    }
+
     pub fn resize(&mut self, interop: &Interop, size: [u32; 2], depth: usize) -> Result<()> {
         Ok(self.gl_end.replace_slots(slots(interop, size, depth)?)?)
     }

@@ -22,8 +22,6 @@ pub struct Viewer {
     drawn: Canvas,
     shown: Canvas,
     verifier: Option<Verifier>,
-    /// That of the pipeline. `options.depth` is the one that is wanted.
-    depth: usize,
     frames: u64,
     transport: Option<Transport>,
     started: Instant,
@@ -47,7 +45,6 @@ impl Viewer {
             shown: Canvas::new(&gl, size)?,
             pipeline: Pipeline::new(&interop, size, options.depth.into())?,
             verifier: options.verify.then(Verifier::default),
-            depth: options.depth.into(),
             frames: 0,
             transport: interop.registry().first().map(|object| object.transport),
             started: Instant::now(),
@@ -96,8 +93,7 @@ impl Viewer {
 
     fn resize(&mut self, size: [u32; 2]) -> Result<()> {
         self.show(true)?;
-        self.depth = self.options.depth.into();
-        self.pipeline.resize(&self.interop, size, self.depth)?;
+        self.pipeline.resize(&self.interop, size, self.options.depth.into())?;
         self.drawn = Canvas::new(&self.gl, size)?;
         Ok(())
     }
@@ -110,14 +106,14 @@ impl Viewer {
         Ok(format!(
             "{gpu} | {transport} | {width}x{height} | {} | depth {} | {milliseconds:.2} ms",
             self.options.filter.name(),
-            self.depth
+            self.pipeline.depth()
         ))
     }
 }
 
 impl App for Viewer {
     fn draw(&mut self, window: &Window, size: [u32; 2]) -> Result<bool> {
-        if (size, self.options.depth.into()) != (self.drawn.size, self.depth) {
+        if (size, self.options.depth.into()) != (self.drawn.size, self.pipeline.depth()) {
             self.resize(size)?;
         }
         let goes_on = self.frame()?;
