@@ -10,6 +10,7 @@ mod contexts;
 mod driver;
 mod examples;
 mod faults;
+mod habits;
 mod images;
 mod lifetimes;
 mod matrix;
@@ -30,6 +31,7 @@ fn main() -> gl_cuda_tests::Result<std::process::ExitCode> {
         buffers::TESTS,
         images::TESTS,
         matrix::TESTS,
+        habits::TESTS,
         pixel_buffers::TESTS,
         registry::TESTS,
         refusals::TESTS,
