@@ -10,6 +10,8 @@ pub const TESTS: &[Test] = &[
     bare!(ptx_is_up_to_date),
     bare!(docs_list_the_formats_and_targets_that_the_matrix_proves),
     bare!(bindings_match_nvidias_headers),
+    #[cfg(unix)]
+    bare!(cudarc_builds_beside_an_nvcc_that_it_does_not_know),
     bare!(benchmark_checks_its_results).long(),
 ];
 
@@ -128,6 +130,40 @@ fn bindings_match_nvidias_headers() -> Result<()> {
             .current_dir(&folder),
     )
     .map(drop)
+}
+
+#[cfg(unix)]
+fn cudarc_builds_beside_an_nvcc_that_it_does_not_know() -> Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    const VERSION: &str = "CUDARC_CUDA_VERSION";
+    const NVCC: &str = "#!/bin/sh
+        echo 'nvcc: NVIDIA (R) Cuda compiler driver'
+        echo 'Copyright'
+        echo 'Built on'
+        echo 'Cuda compilation tools, release 99.5, V99.5.0'";
+
+    programs::require_source()?;
+    let folder = tempfile::tempdir()?;
+    let nvcc = folder.path().join("nvcc");
+    fs::write(&nvcc, NVCC)?;
+    fs::set_permissions(&nvcc, fs::Permissions::from_mode(0o755))?;
+    let path = format!("{}:{}", folder.path().display(), std::env::var("PATH")?);
+    let check_cudarc = || {
+        let mut cargo = xtask::cargo();
+        cargo.args(["check", "--offline", "--package", "cudarc"]);
+        cargo.env("PATH", &path).env_remove(VERSION);
+        // In the usual folder, cudarc's build script would not run again.
+        cargo.env("CARGO_TARGET_DIR", folder.path().join("target"));
+        cargo
+    };
+
+    // Cargo reads no .cargo/config.toml of ours when it starts elsewhere, so cudarc asks our nvcc.
+    let mut outside = check_cudarc();
+    outside.current_dir(&folder).arg("--manifest-path").arg(root().join("Cargo.toml"));
+    let complaint = String::from_utf8(outside.output()?.stderr)?;
+    assert!(complaint.contains("Unsupported cuda toolkit version: `99.5`"), "{complaint}");
+
+    programs::succeeds(&mut check_cudarc()).map(drop)
 }
 
 fn benchmark_checks_its_results() -> Result<()> {

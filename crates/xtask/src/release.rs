@@ -58,13 +58,15 @@ pub fn check() -> Result<()> {
         !["glutin", "winit", "x11", "wayland", "\"cuda-1"].iter().any(|it| tree.contains(it)),
         "the defaults pull in too much:\n{tree}"
     );
-    // The oldest CUDA that cudarc has, and linking as candle asks for it.
-    for features in ["'cuda-11040'", "'cuda-12080', 'dynamic-linking'"] {
+    // The oldest and the newest CUDA that cudarc has, and linking as candle asks for it.
+    for features in ["'cuda-11040'", "'cuda-13040'", "'cuda-12080', 'dynamic-linking'"] {
         let cudarc = format!(
             "cudarc = {{ version = '0.19', default-features = false, features = [{features}] }}"
         );
         run(with(format!("gl-cuda = {{ {packaged} }}\n{cudarc}\n{patch}"))?
             .arg("check")
+            // The version from .cargo/config.toml would override the feature that is being checked.
+            .env_remove("CUDARC_CUDA_VERSION")
             .env("CUDA_HOME", outside))?;
     }
 
