@@ -15,6 +15,7 @@ pub const TESTS: &[Test] = &[
     bare!(filters_give_the_specified_values),
     bare!(bad_input_gets_one_message_and_no_output),
     bare!(missing_driver_gets_one_message),
+    bare!(only_a_window_starts_with_a_filter),
     bare!(window_verifies_on_glx_and_egl),
     bare!(window_follows_resizes_and_keys),
     bare!(window_verifies_on_wayland),
@@ -164,6 +165,16 @@ fn missing_driver_gets_one_message() -> Result<()> {
     fails(headless("doctor")?.env(name, value), words)
 }
 
+const ONE_SMALL_FRAME: [&str; 4] = ["--size", "160x120", "--frames", "1"];
+
+fn only_a_window_starts_with_a_filter() -> Result<()> {
+    let without_window = succeeds(viewer()?.args(ONE_SMALL_FRAME))?;
+    assert!(without_window.contains("| none |"), "{without_window}");
+    let in_window = succeeds(windowed(programs::path("viewer")?)?.args(ONE_SMALL_FRAME))?;
+    assert!(in_window.contains("| edges |"), "{in_window}");
+    Ok(())
+}
+
 const IN_A_WINDOW: [&str; 7] =
     ["--verify", "--size", "160x120", "--frames", "20", "--filter", "blur"];
 
@@ -187,7 +198,7 @@ fn window_follows_resizes_and_keys() -> Result<()> {
         return skip("it needs xdotool and xvfb-run");
     }
     let script = r#"
-        "$0" --verify --size 160x120 & viewer=$!
+        "$0" --verify --size 160x120 --filter none & viewer=$!
         shows() { timeout 30 xdotool search --sync --name "$1" || { kill $viewer; exit 1; }; }
         window=$(shows 160x120) || exit
         xdotool windowsize $window 201 99 mousemove --window $window 9 9 windowfocus $window sleep 0.5 key f key 1

@@ -30,7 +30,9 @@ const DEEPEST: u8 = 8;
 struct Options {
     /// A PNG or JPEG. Without one, an animated scene is drawn
     image: Option<PathBuf>,
-    #[arg(long, default_value = "none")]
+    /// The filter to start with [default: edges in a window, none without one]
+    #[arg(long, default_value = "edges", default_value_if("headless", "true", "none"))]
+    #[arg(hide_default_value = true)]
     filter: filter::Filter,
     /// Frames in flight. Depth N shows a frame N-1 frames later
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=DEEPEST as i64))]
