@@ -87,3 +87,12 @@ pub fn fails(command: &mut Command, words: &str) -> Result<()> {
     );
     Ok(())
 }
+
+/// Runs a program whose output and errors go to a pipe that nobody reads, as after `2>&1 | head`.
+/// Returns its exit code, which is 101 after a panic.
+pub fn exit_code_with_closed_pipe(command: &mut Command) -> Result<Option<i32>> {
+    let (reader, writer) = std::io::pipe()?;
+    drop(reader);
+    command.stdout(writer.try_clone()?).stderr(writer);
+    Ok(command.status()?.code())
+}

@@ -2,9 +2,10 @@
 
 use gl_cuda_tests::{
     Result, Test, bare,
-    programs::{headless, path, succeeds, windowed},
+    programs::{exit_code_with_closed_pipe, headless, path, succeeds, windowed},
     skip,
 };
+use std::process::Command;
 
 pub const TESTS: &[Test] = &[
     bare!(doctor_reports_a_correct_round_trip),
@@ -15,9 +16,10 @@ pub const TESTS: &[Test] = &[
     bare!(plugin_loads_and_unloads_a_hundred_times),
     bare!(wgl_filters_in_a_bare_window),
     bare!(d3d9_mesh_draws_what_cuda_wrote),
+    bare!(examples_finish_with_a_closed_pipe),
 ];
 
-fn says(mut command: std::process::Command, arguments: &[&str], words: &str) -> Result<()> {
+fn says(mut command: Command, arguments: &[&str], words: &str) -> Result<()> {
     let output = succeeds(command.args(arguments))?;
     anyhow::ensure!(output.contains(words), "{output:?} lacks {words:?}");
     Ok(())
@@ -64,4 +66,21 @@ fn wgl_filters_in_a_bare_window() -> Result<()> {
 
 fn d3d9_mesh_draws_what_cuda_wrote() -> Result<()> {
     on_windows("d3d9-mesh", "the window shows CUDA's mesh")
+}
+
+fn examples_finish_with_a_closed_pipe() -> Result<()> {
+    let finishes = |mut command: Command, arguments: &[&str]| -> Result<()> {
+        let code = exit_code_with_closed_pipe(command.args(arguments))?;
+        anyhow::ensure!(code == Some(0), "{command:?} ended with {code:?}");
+        Ok(())
+    };
+    for name in ["doctor", "capture", "plugin-host"] {
+        finishes(headless(name)?, &[])?;
+    }
+    finishes(windowed(path("particles")?)?, &["--points", "5000", "--frames", "2"])?;
+    let with_check: &[&str] = if cfg!(windows) { &["wgl", "d3d9-mesh"] } else { &["egui"] };
+    for name in with_check {
+        finishes(windowed(path(name)?)?, &["--check"])?;
+    }
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use gl_cuda_tests::{
     Result, Test, bare,
-    programs::{self, fails, has_tool, headless, succeeds, windowed},
+    programs::{self, exit_code_with_closed_pipe, fails, has_tool, headless, succeeds, windowed},
     simulator, skip,
 };
 use image::{DynamicImage, ImageBuffer, ImageEncoder, Rgba, RgbaImage, codecs::jpeg::JpegEncoder};
@@ -15,6 +15,7 @@ pub const TESTS: &[Test] = &[
     bare!(filters_give_the_specified_values),
     bare!(bad_input_gets_one_message_and_no_output),
     bare!(missing_driver_gets_one_message),
+    bare!(closed_pipe_changes_no_outcome),
     bare!(only_a_window_starts_with_a_filter),
     bare!(window_verifies_on_glx_and_egl),
     bare!(window_follows_resizes_and_keys),
@@ -166,6 +167,20 @@ fn missing_driver_gets_one_message() -> Result<()> {
 }
 
 const ONE_SMALL_FRAME: [&str; 4] = ["--size", "160x120", "--frames", "1"];
+
+fn closed_pipe_changes_no_outcome() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let out = folder.path().join("out.png");
+    let mut good_run = viewer()?;
+    good_run.args(ONE_SMALL_FRAME).arg("--verify").arg("--out").arg(&out);
+    assert_eq!(exit_code_with_closed_pipe(&mut good_run)?, Some(0));
+    assert_eq!(image::image_dimensions(out)?, (160, 120));
+
+    let mut bad_run = viewer()?;
+    bad_run.arg(folder.path().join("missing.png"));
+    assert_eq!(exit_code_with_closed_pipe(&mut bad_run)?, Some(1));
+    Ok(())
+}
 
 fn only_a_window_starts_with_a_filter() -> Result<()> {
     let without_window = succeeds(viewer()?.args(ONE_SMALL_FRAME))?;

@@ -1,5 +1,6 @@
 //! A folder that runs on a GPU machine with no Rust.
 
+use anstream::println;
 use anyhow::Result;
 use std::fs;
 use xtask::{artifacts, cargo, find, target_dir};

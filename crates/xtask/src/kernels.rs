@@ -1,6 +1,7 @@
 //! Compiles each `.cu` file to the PTX that is committed beside it.
 
 use crate::{root, wheel};
+use anstream::println;
 use anyhow::{Context, Result, ensure};
 use libloading::Library;
 use std::{

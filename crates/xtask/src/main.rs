@@ -5,6 +5,7 @@ mod packages;
 mod release;
 mod wine;
 
+use anstream::eprintln;
 use anyhow::{Context, Result, bail};
 use clap::Parser;
 use std::{

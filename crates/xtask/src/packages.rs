@@ -1,5 +1,6 @@
 //! Installs the system packages that a command needs, or names them where it cannot.
 
+use anstream::eprintln;
 use anyhow::Result;
 use std::process::Command;
 use xtask::run;

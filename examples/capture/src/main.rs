@@ -1,6 +1,7 @@
 //! Headless GL renders colour and depth, and CUDA consumes them on a worker thread, as a robot
 //! simulator or an encoder would. Each frame carries the true distance, so the result is checked.
 
+use anstream::println;
 use anyhow::{Error, Result, anyhow, ensure};
 use gl_cuda::{
     ReadOnly, Texture,

@@ -1,5 +1,6 @@
 //! The device, and the frame loop.
 
+use anstream::println;
 use anyhow::{Context, Result, ensure};
 use gl_cuda::{
     WriteDiscard,

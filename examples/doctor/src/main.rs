@@ -1,5 +1,6 @@
 //! Prints what the drivers can do, and tries a real round trip on each transport that works.
 
+use anstream::println;
 use gl_cuda::{
     BufferOptions, Interop, Transport,
     glow::{self, HasContext},

@@ -3,6 +3,7 @@
 //! eframe has another glow version than gl-cuda. They meet at plain GL names, with no adapter.
 //! With `--check`, it looks at its own window after a few frames, and ends.
 
+use anstream::println;
 use eframe::{egui, glow};
 use gl_cuda::{ImageOptions, Interop, Texture, format::Rgba8, target::Tex2d};
 use gl_cuda_plasma::Plasma;

@@ -1,6 +1,7 @@
 //! A million points are simulated on a worker thread, as fast as the GPU goes. The window draws the
 //! newest finished step from a vertex buffer, at the display's rate.
 
+use anstream::println;
 use anyhow::{Result, anyhow};
 use clap::Parser;
 use gl_cuda::{

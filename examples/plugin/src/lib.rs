@@ -19,6 +19,7 @@ use gl_cuda::{
 };
 use std::{
     ffi::{c_char, c_void},
+    io::Write,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
 };
@@ -47,7 +48,8 @@ fn at_the_border<T>(work: impl FnOnce() -> Result<T>) -> Option<T> {
     };
     catch_unwind(AssertUnwindSafe(guarded))
         .ok()?
-        .inspect_err(|error| eprintln!("plugin: {error:#}"))
+        // `eprintln!` panics if it cannot write, and a panic here would abort the host.
+        .inspect_err(|error| _ = writeln!(std::io::stderr(), "plugin: {error:#}"))
         .ok()
 }
 

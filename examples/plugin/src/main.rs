@@ -1,6 +1,7 @@
 //! A host that loads the plug-in, has it filter a texture, and unloads it, 100 times over. It checks
 //! the result, its own state, and what the process holds.
 
+use anstream::println;
 use anyhow::{Context, Error, Result, ensure};
 use gl_cuda::{
     cudarc::driver::{CudaContext, result::ctx},

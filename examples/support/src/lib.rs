@@ -8,7 +8,7 @@ pub fn main(run: impl FnOnce() -> anyhow::Result<()>) -> std::process::ExitCode 
     env_logger::init_from_env(env_logger::Env::default().default_filter_or("gl_cuda=warn"));
     run().map_or_else(
         |error| {
-            eprintln!("error: {error:#}");
+            anstream::eprintln!("error: {error:#}");
             std::process::ExitCode::FAILURE
         },
         |()| std::process::ExitCode::SUCCESS,

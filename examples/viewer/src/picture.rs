@@ -1,5 +1,6 @@
 //! Reads and writes picture files. In memory, row 0 is the bottom, as in GL.
 
+use anstream::println;
 use anyhow::{Context, Result, ensure};
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbaImage, imageops};
 use std::{io::Write, path::Path};

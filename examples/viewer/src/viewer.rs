@@ -8,6 +8,7 @@ use crate::{
     reference::Verifier,
     scene::{Canvas, Scene},
 };
+use anstream::println;
 use anyhow::Result;
 use gl_cuda::{Interop, Transport, glow};
 use gl_cuda_example_support::window::{App, Window};

@@ -1,5 +1,6 @@
 //! The context, its loader, and the frame loop.
 
+use anstream::println;
 use anyhow::{Result, ensure};
 use gl_cuda::{GlImage, Interop, format::Rgba8, target::Tex2d};
 use gl_cuda_plasma::Plasma;
