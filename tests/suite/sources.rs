@@ -1,6 +1,7 @@
 //! What must agree with something else in the source tree.
 
 use crate::matrix::{carries, exists, targets};
+use anyhow::Context;
 use gl_cuda::{Format, Target, Transport};
 use gl_cuda_tests::{Result, Test, bare, programs, skip};
 use std::{fmt::Write, fs, process::Command};
@@ -10,6 +11,8 @@ pub const TESTS: &[Test] = &[
     bare!(ptx_is_up_to_date),
     bare!(docs_list_the_formats_and_targets_that_the_matrix_proves),
     bare!(bindings_match_nvidias_headers),
+    #[cfg(unix)]
+    bare!(failed_download_fails_the_header_test),
     #[cfg(unix)]
     bare!(cudarc_builds_beside_an_nvcc_that_it_does_not_know),
     bare!(benchmark_checks_its_results).long(),
@@ -74,11 +77,13 @@ fn c_type(rust: &str) -> String {
 /// Turns the source of gl-cuda-sys into C++ assertions, and compiles them against the headers.
 fn bindings_match_nvidias_headers() -> Result<()> {
     programs::require_source()?;
+    if !cfg!(unix) {
+        return skip("it needs a Unix compiler");
+    }
     // Only the Windows wheel has cudaD3D9.h.
-    let headers = match xtask::wheel("nvidia-cuda-runtime-cu12==12.9.79", Some("win_amd64")) {
-        Ok(folder) if cfg!(unix) => folder.join("nvidia/cuda_runtime/include"),
-        _ => return skip("it needs a Unix compiler, and pip to fetch the headers"),
-    };
+    let wheel = xtask::wheel("nvidia-cuda-runtime-cu12==12.9.79", Some("win_amd64"))
+        .context("pip could not download NVIDIA's headers")?;
+    let headers = wheel.join("nvidia/cuda_runtime/include");
     let source = |file: &str| fs::read_to_string(root().join("crates/gl-cuda-sys/src").join(file));
     let mut checks = String::from(
         "#include <cstdint>\n#include <cstdlib>\n#include <string_view>\n#include <type_traits>\n#define _WIN32\n#define __stdcall\n\
@@ -130,6 +135,22 @@ fn bindings_match_nvidias_headers() -> Result<()> {
             .current_dir(&folder),
     )
     .map(drop)
+}
+
+#[cfg(unix)]
+fn failed_download_fails_the_header_test() -> Result<()> {
+    programs::require_source()?;
+    let without_headers = tempfile::tempdir()?;
+    let mut suite = Command::new(std::env::current_exe()?);
+    suite.arg("bindings_match_nvidias_headers");
+    // It must run as the whole suite does, and not as one of its workers.
+    suite.env_remove("GL_CUDA_TEST_WORKER");
+    suite.env("CARGO_TARGET_DIR", without_headers.path());
+    suite.env("PIP_NO_INDEX", "1").env("PIP_FIND_LINKS", without_headers.path());
+    let output = suite.output()?;
+    let report = String::from_utf8(output.stdout)?;
+    assert!(!output.status.success() && report.contains("could not download"), "{report}");
+    Ok(())
 }
 
 #[cfg(unix)]
