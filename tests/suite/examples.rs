@@ -11,7 +11,7 @@ pub const TESTS: &[Test] = &[
     bare!(doctor_reports_a_correct_round_trip),
     bare!(capture_finds_the_right_depths),
     bare!(particles_shows_steps_of_its_worker),
-    bare!(volume_runs),
+    bare!(volume_shows_the_pixels_that_the_cpu_expects),
     bare!(egui_shows_what_cuda_drew),
     bare!(plugin_loads_and_unloads_a_hundred_times),
     bare!(wgl_filters_in_a_bare_window),
@@ -37,8 +37,8 @@ fn particles_shows_steps_of_its_worker() -> Result<()> {
     says(windowed(path("particles")?)?, &["--points", "5000", "--frames", "10"], "showed 10 steps")
 }
 
-fn volume_runs() -> Result<()> {
-    succeeds(windowed(path("volume")?)?.args(["--frames", "3"])).map(drop)
+fn volume_shows_the_pixels_that_the_cpu_expects() -> Result<()> {
+    says(windowed(path("volume")?)?, &["--check", "--frames", "3"], "checked 3 frames")
 }
 
 fn egui_shows_what_cuda_drew() -> Result<()> {
@@ -78,6 +78,7 @@ fn examples_finish_with_a_closed_pipe() -> Result<()> {
         finishes(headless(name)?, &[])?;
     }
     finishes(windowed(path("particles")?)?, &["--points", "5000", "--frames", "2"])?;
+    finishes(windowed(path("volume")?)?, &["--check", "--frames", "1"])?;
     let with_check: &[&str] = if cfg!(windows) { &["wgl", "d3d9-mesh"] } else { &["egui"] };
     for name in with_check {
         finishes(windowed(path(name)?)?, &["--check"])?;

@@ -1,5 +1,8 @@
 //! CUDA writes a 3D texture each frame, and GL ray-marches it. One mapping, and no ring.
 
+mod check;
+
+use anstream::println;
 use anyhow::Result;
 use clap::Parser;
 use gl_cuda::{
@@ -21,6 +24,8 @@ use std::{sync::Arc, time::Instant};
 gl_cuda::prefer_nvidia_gpu!();
 
 const SIDE: u32 = 128;
+/// How fast the eye circles the volume, in radians a second.
+const TURN_RATE: f32 = 0.3;
 
 const MARCH: &str = "
     in vec2 uv;
@@ -46,6 +51,9 @@ struct Options {
     /// Stops after this many frames
     #[arg(long)]
     frames: Option<u64>,
+    /// Compares every frame with a reference from the CPU
+    #[arg(long)]
+    check: bool,
 }
 
 struct Volume {
@@ -55,12 +63,19 @@ struct Volume {
     kernel: CudaFunction,
     program: glow::Program,
     started: Instant,
-    frames_left: u64,
+    frames_drawn: u64,
+    options: Options,
 }
 
 impl App for Volume {
     fn draw(&mut self, window: &Window, [width, height]: [u32; 2]) -> Result<bool> {
-        let (gl, time) = (&window.gl, self.started.elapsed().as_secs_f32());
+        let gl = &window.gl;
+        // Checked frames lie a whole second apart, so that a stale one cannot pass.
+        let time = if self.options.check {
+            self.frames_drawn as f32
+        } else {
+            self.started.elapsed().as_secs_f32()
+        };
         let mut mapping = self.interop.map(&self.stream, WriteDiscard(&mut self.texture))?;
         let config = LaunchConfig {
             grid_dim: (SIDE / 32, SIDE / 8, SIDE),
@@ -87,16 +102,30 @@ impl App for Volume {
                 gl.get_uniform_location(self.program, "aspect").as_ref(),
                 width as f32 / height as f32,
             );
-            gl.uniform_1_f32(gl.get_uniform_location(self.program, "time").as_ref(), time * 0.3);
+            gl.uniform_1_f32(
+                gl.get_uniform_location(self.program, "time").as_ref(),
+                time * TURN_RATE,
+            );
             gl.draw_arrays(glow::TRIANGLES, 0, 3);
         }
-        self.frames_left = self.frames_left.saturating_sub(1);
-        Ok(self.frames_left > 0)
+        if self.options.check {
+            // SAFETY: the context is current.
+            unsafe { check::frame(gl, [width, height], time) }?;
+        }
+        self.frames_drawn += 1;
+        Ok(self.options.frames.is_none_or(|frames| self.frames_drawn < frames))
+    }
+
+    fn close(&mut self) -> Result<()> {
+        if self.options.check {
+            println!("checked {} frames against the CPU", self.frames_drawn);
+        }
+        Ok(())
     }
 }
 
 fn main() -> std::process::ExitCode {
-    let frames_left = Options::parse().frames.unwrap_or(u64::MAX);
+    let options = Options::parse();
     gl_cuda_example_support::main(|| {
         window::run("gl-cuda volume", [720, 600], |window| {
             let interop = Interop::from_glutin(&window.display)?;
@@ -108,7 +137,8 @@ fn main() -> std::process::ExitCode {
                 // SAFETY: the context is current.
                 program: unsafe { shader::program(&window.gl, shader::COVER, MARCH) }?,
                 started: Instant::now(),
-                frames_left,
+                frames_drawn: 0,
+                options,
                 interop,
             })
         })
