@@ -2,7 +2,7 @@
 
 use gl_cuda_tests::{
     Result, Test, bare,
-    programs::{exit_code_with_closed_pipe, headless, path, succeeds, windowed},
+    programs::{exit_code_with_closed_pipe, fails, headless, path, succeeds, windowed},
     skip,
 };
 use std::process::Command;
@@ -14,6 +14,7 @@ pub const TESTS: &[Test] = &[
     bare!(volume_shows_the_pixels_that_the_cpu_expects),
     bare!(egui_shows_what_cuda_drew),
     bare!(plugin_loads_and_unloads_a_hundred_times),
+    bare!(plugin_host_notices_each_kind_of_leak),
     bare!(wgl_filters_in_a_bare_window),
     bare!(d3d9_mesh_draws_what_cuda_wrote),
     bare!(examples_finish_with_a_closed_pipe),
@@ -50,6 +51,10 @@ fn egui_shows_what_cuda_drew() -> Result<()> {
 
 fn plugin_loads_and_unloads_a_hundred_times() -> Result<()> {
     says(headless("plugin-host")?, &[], "100 rounds")
+}
+
+fn plugin_host_notices_each_kind_of_leak() -> Result<()> {
+    fails(headless("plugin-host")?.arg("--leak"), "leaked threads, handles, memory")
 }
 
 fn on_windows(name: &str, words: &str) -> Result<()> {

@@ -1,5 +1,9 @@
 //! A host that loads the plug-in, has it filter a texture, and unloads it, 100 times over. It checks
 //! the result, its own state, and what the process holds.
+//!
+//! With `--leak`, each round leaks on purpose, which shows that the last check can fail.
+
+mod holdings;
 
 use anstream::println;
 use anyhow::{Context, Error, Result, ensure};
@@ -9,10 +13,13 @@ use gl_cuda::{
     headless::Headless,
 };
 use glutin::display::{Display, GlDisplay};
+use holdings::Holdings;
 use libloading::Library;
 use std::ffi::{CStr, c_char, c_void};
 
 const ROUNDS: usize = 100;
+/// The drivers fill their caches during these first rounds.
+const WARM_UP: usize = 20;
 const SIDE: u32 = 64;
 
 unsafe extern "C" fn loader(display: *const Display, name: *const c_char) -> *const c_void {
@@ -39,16 +46,20 @@ unsafe fn round(file: &std::path::Path, display: &Display, texture: u32) -> Resu
     }
 }
 
-/// Threads, files and resident MiB, where /proc tells.
-fn holdings() -> [usize; 3] {
-    let count = |folder| std::fs::read_dir(folder).map_or(0, Iterator::count);
-    let pages = std::fs::read_to_string("/proc/self/statm")
-        .ok()
-        .and_then(|it| it.split(' ').nth(1)?.parse().ok());
-    [count("/proc/self/task"), count("/proc/self/fd"), pages.unwrap_or(0) / 256]
+/// Leaks one of each thing that [`Holdings`] counts, as a faulty plug-in would.
+fn leak() -> Result<()> {
+    std::thread::spawn(|| {
+        loop {
+            std::thread::park();
+        }
+    });
+    std::mem::forget(std::fs::File::open(std::env::current_exe()?)?);
+    std::hint::black_box(vec![1u8; 1 << 20].leak());
+    Ok(())
 }
 
 fn main() -> Result<()> {
+    let leaks = std::env::args().any(|argument| argument == "--leak");
     let (context, file) = (
         Headless::new()?,
         std::env::current_exe()?.with_file_name(libloading::library_filename("gl_cuda_plugin")),
@@ -56,7 +67,8 @@ fn main() -> Result<()> {
     // A real host keeps the primary context too. Starting it takes longer than all else here.
     let (gl, cuda) = (context.glow()?, CudaContext::new(0)?);
     let mut expected: Vec<u8> = (0..SIDE * SIDE * 4).map(|index| index as u8).collect();
-    let (mut seen, mut warm) = (expected.clone(), [0; 3]);
+    let mut seen = expected.clone();
+    let mut warm = None;
     // SAFETY: the context is current, and both slices have the texture's size.
     unsafe {
         let texture = gl.create_texture().map_err(Error::msg)?;
@@ -101,16 +113,17 @@ fn main() -> Result<()> {
                 glow::PixelPackData::Slice(Some(&mut seen)),
             );
             ensure!(seen == expected, "round {index} gave wrong pixels");
-            if index == 20 {
-                warm = holdings();
+            if leaks {
+                leak()?;
+            }
+            if index == WARM_UP {
+                warm = Some(Holdings::now()?);
             }
         }
     }
-    let end = holdings();
-    ensure!(
-        end[0] <= warm[0] && end[1] <= warm[1] && end[2] <= warm[2] + 16,
-        "threads, files and MiB grew from {warm:?} to {end:?}"
-    );
-    println!("{ROUNDS} rounds; threads, files and MiB went from {warm:?} to {end:?}");
+    let warm = warm.context("there were too few rounds to warm up")?;
+    let end = Holdings::now()?;
+    end.ensure_no_growth_since(warm)?;
+    println!("{ROUNDS} rounds took {warm:?} to {end:?}");
     Ok(())
 }
