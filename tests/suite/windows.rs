@@ -8,6 +8,7 @@ use gl_cuda::{
         format::{self, A8R8G8B8, AnyFormat, R32F},
         windows::{
             Win32::{
+                Foundation::HWND,
                 Graphics::Direct3D9::*,
                 UI::WindowsAndMessaging::{CreateWindowExW, WS_POPUP},
             },
@@ -30,7 +31,11 @@ pub const TESTS: &[Test] = &[
     bare!(buffers_carry_data_and_references_balance),
     bare!(every_format_level_and_face_carries_a_pattern),
     bare!(what_the_driver_would_refuse_is_refused_by_name),
-    bare!(reset_succeeds_once_the_handles_are_dropped),
+    bare!(plain_device_works_if_the_driver_takes_it),
+    bare!(refused_plain_device_is_told_to_be_ex).alone(),
+    bare!(other_failures_do_not_ask_for_ex).alone(),
+    bare!(plain_device_resets_once_the_handles_are_dropped),
+    bare!(interop_outlasts_a_reset_of_its_ex_device),
     bare!(twenty_five_threads_work_on_one_device),
 ];
 
@@ -81,35 +86,53 @@ fn made<T>(make: impl FnOnce(&mut Option<T>) -> d3d9::windows::core::Result<()>)
     Ok(object.unwrap())
 }
 
+fn window() -> Result<HWND> {
+    let class = w!("STATIC");
+    let style = Default::default();
+    Ok(unsafe {
+        CreateWindowExW(style, class, None, WS_POPUP, 0, 0, 8, 8, None, None, None, None)
+    }?)
+}
+
+const USUAL_FLAGS: i32 = D3DCREATE_HARDWARE_VERTEXPROCESSING | D3DCREATE_MULTITHREADED;
+
+/// A Direct3D 9Ex device, the only kind that CUDA's guide names.
 fn device_with(flags: i32) -> Result<IDirect3DDevice9> {
-    made(|out| unsafe {
-        let window = CreateWindowExW(
-            Default::default(),
-            w!("STATIC"),
-            None,
-            WS_POPUP,
-            0,
-            0,
-            8,
-            8,
-            None,
-            None,
-            None,
-            None,
-        )?;
-        Direct3DCreate9(D3D_SDK_VERSION).unwrap().CreateDevice(
+    let window = window()?;
+    let direct3d = unsafe { Direct3DCreate9Ex(D3D_SDK_VERSION) }?;
+    let device = made(|out| unsafe {
+        direct3d.CreateDeviceEx(
             0,
             D3DDEVTYPE_HAL,
             window,
             flags as u32,
             &mut presentation(),
+            null_mut(),
             out,
         )
-    })
+    })?;
+    Ok(device.into())
 }
 
 fn device() -> Result<IDirect3DDevice9> {
-    device_with(D3DCREATE_HARDWARE_VERTEXPROCESSING | D3DCREATE_MULTITHREADED)
+    device_with(USUAL_FLAGS)
+}
+
+/// A device that is not Ex. Only the simulator is known to take one.
+fn plain_device() -> Result<IDirect3DDevice9> {
+    simulator::require()?;
+    let window = window()?;
+    let direct3d = unsafe { Direct3DCreate9(D3D_SDK_VERSION) }.unwrap();
+    made(|out| unsafe {
+        direct3d.CreateDevice(
+            0,
+            D3DDEVTYPE_HAL,
+            window,
+            USUAL_FLAGS as u32,
+            &mut presentation(),
+            out,
+        )
+    })
 }
 
 fn vertex_buffer(device: &IDirect3DDevice9, pool: D3DPOOL) -> Result<IDirect3DVertexBuffer9> {
@@ -309,7 +332,7 @@ fn what_the_driver_would_refuse_is_refused_by_name() -> Result<()> {
     );
     assert_error!(interop.adopt_texture::<Cube, A8R8G8B8>(&flat, Usage::NONE), WrongTarget);
     assert_error!(
-        interop.adopt_vertex_buffer::<u8>(&vertex_buffer(&device, D3DPOOL_MANAGED)?),
+        interop.adopt_vertex_buffer::<u8>(&vertex_buffer(&device, D3DPOOL_SYSTEMMEM)?),
         Unsupported,
         "D3DPOOL_DEFAULT"
     );
@@ -330,8 +353,56 @@ fn what_the_driver_would_refuse_is_refused_by_name() -> Result<()> {
     Ok(())
 }
 
-fn reset_succeeds_once_the_handles_are_dropped() -> Result<()> {
-    let device = device()?;
+fn plain_device_works_if_the_driver_takes_it() -> Result<()> {
+    let device = plain_device()?;
+    assert_fills(&device, &Interop::new(&device)?, 3)
+}
+
+fn refused_plain_device_is_told_to_be_ex() -> Result<()> {
+    let plain = plain_device()?;
+    // Made first, to stand for a driver that lists a plain device and refuses only its resources.
+    let interop = Interop::new(&plain)?;
+    let buffer = vertex_buffer(&plain, D3DPOOL_DEFAULT)?;
+    simulator::control("refuse-plain-direct3d", 1);
+
+    assert_error!(d3d9::devices(&plain, Frames::All), UnsupportedDirect3d, "Direct3DCreate9Ex");
+    assert_error!(Interop::new(&plain), UnsupportedDirect3d, "Direct3DCreate9Ex", "CreateDeviceEx");
+    assert_error!(
+        interop.adopt_vertex_buffer::<u8>(&buffer),
+        UnsupportedDirect3d,
+        "Direct3DCreate9Ex",
+        "CreateDeviceEx",
+        "cuGraphicsD3D9RegisterResource"
+    );
+
+    let ex = device()?;
+    assert_fills(&ex, &Interop::new(&ex)?, 4)
+}
+
+fn other_failures_do_not_ask_for_ex() -> Result<()> {
+    let plain = plain_device()?;
+    let interop = Interop::new(&plain)?;
+    let buffer = vertex_buffer(&plain, D3DPOOL_DEFAULT)?;
+    simulator::control("fail-with", sys::CUresult::ERROR_OUT_OF_MEMORY.0.into());
+    simulator::control("fail-after", 0);
+    assert_error!(interop.adopt_vertex_buffer::<u8>(&buffer), OutOfMemory, "D3D9RegisterResource");
+
+    simulator::control("gl-device", -1);
+    let message = Interop::new(&device()?).unwrap_err().to_string();
+    assert!(message.contains("NVIDIA's adapter") && !message.contains("9Ex"), "{message}");
+    Ok(())
+}
+
+fn interop_outlasts_a_reset_of_its_ex_device() -> Result<()> {
+    let device: IDirect3DDevice9Ex = device()?.cast()?;
+    let interop = Interop::new(&device)?;
+    assert_fills(&device, &interop, 1)?;
+    unsafe { device.ResetEx(&mut presentation(), null_mut()) }?;
+    assert_fills(&device, &interop, 2)
+}
+
+fn plain_device_resets_once_the_handles_are_dropped() -> Result<()> {
+    let device = plain_device()?;
     let interop = Interop::new(&device)?;
     let handle = interop.adopt_vertex_buffer::<u8>(&vertex_buffer(&device, D3DPOOL_DEFAULT)?)?;
     assert!(

@@ -10,6 +10,9 @@ pub struct Settings {
     pub gl_device: i32,
     /// CUDA never sees GL's signals.
     pub lose_signals: bool,
+    /// Only Direct3D 9Ex devices are taken, which is all that CUDA's guide promises.
+    #[cfg(windows)]
+    pub refuse_plain_direct3d: bool,
     /// The thread whose calls are counted down, and how many of them still succeed.
     failure: Option<(usize, i64)>,
     failure_code: CUresult,
@@ -24,6 +27,8 @@ impl Default for Settings {
             devices: variable("GL_CUDA_SIM_DEVICES", 1),
             gl_device: variable("GL_CUDA_SIM_GL_DEVICE", 0),
             lose_signals: false,
+            #[cfg(windows)]
+            refuse_plain_direct3d: false,
             failure: None,
             failure_code: CUresult::ERROR_UNKNOWN,
         }
@@ -56,6 +61,8 @@ unsafe extern "C" fn glCudaSimControl(command: *const c_char, value: i64) -> i64
         b"devices" => sim.settings.devices = value as i32,
         b"gl-device" => sim.settings.gl_device = value as i32,
         b"lose-signals" => sim.settings.lose_signals = value != 0,
+        #[cfg(windows)]
+        b"refuse-plain-direct3d" => sim.settings.refuse_plain_direct3d = value != 0,
         b"fail-with" => sim.settings.failure_code = CUresult(value as u32),
         b"fail-after" => sim.settings.failure = Some((thread(), value)),
         b"cancel-failure" => return sim.settings.failure.take().is_some().into(),

@@ -183,6 +183,12 @@ impl Sim {
             .map(|()| self.settings.gl_device)
     }
 
+    /// NVIDIA does not say which code a refusal has, so the library must not count on this one.
+    fn accept_direct3d(&self, device: &IDirect3DDevice9) -> Outcome {
+        let is_ex = device.cast::<IDirect3DDevice9Ex>().is_ok();
+        ensure(is_ex || !self.settings.refuse_plain_direct3d, CUresult::ERROR_UNKNOWN)
+    }
+
     /// A user's driver failed from the 17th such context on.
     fn create_direct3d_context(&mut self, device: i32, direct3d: usize) -> Outcome<Handle> {
         ensure(
@@ -203,7 +209,8 @@ driver! { sim;
         ensure(CStr::from_ptr(adapter).to_bytes().starts_with(br"\\.\DISPLAY"), CUresult::ERROR_INVALID_VALUE)?;
         sim.drawing_device().map(|found| *device = found)
     }
-    Nothing fn cuD3D9GetDevices(count: *mut u32, devices: *mut i32, capacity: u32, _direct3d: usize, list: u32) {
+    Nothing fn cuD3D9GetDevices(count: *mut u32, devices: *mut i32, capacity: u32, direct3d: *mut c_void, list: u32) {
+        sim.accept_direct3d(IDirect3DDevice9::from_raw_borrowed(&direct3d).ok_or(CUresult::ERROR_INVALID_VALUE)?)?;
         ensure((1..=3).contains(&list), CUresult::ERROR_INVALID_VALUE)?;
         sim.drawing_device().map(|_| sim.list_drawing_device(count, devices, capacity))
     }
@@ -220,6 +227,7 @@ driver! { sim;
     }
     Context fn cuGraphicsD3D9RegisterResource(out: *mut Handle, raw: *mut c_void, flags: u32) {
         let resource = IDirect3DResource9::from_raw_borrowed(&raw).ok_or(CUresult::ERROR_INVALID_HANDLE)?;
+        sim.accept_direct3d(&resource.GetDevice().or(Err(CUresult::ERROR_INVALID_HANDLE))?)?;
         let info = describe(resource).filter(|_| flags & 3 == 0).ok_or(CUresult::ERROR_INVALID_VALUE)?;
         sim.add_resource(Box::new(Resource(resource.clone(), info)), info, flags).map(|handle| *out = handle)
     }

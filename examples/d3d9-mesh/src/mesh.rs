@@ -30,13 +30,15 @@ pub fn run(checks: bool) -> Result<()> {
     let (mut device, mut buffer, stride) = (None, None, size_of::<Vertex>() as u32);
     // SAFETY: the window is alive, and each answer goes to a local.
     let (device, buffer) = unsafe {
-        let direct3d = Direct3DCreate9(D3D_SDK_VERSION).context("there is no Direct3D 9")?;
-        direct3d.CreateDevice(
+        // CUDA promises to work only with an Ex device.
+        let direct3d = Direct3DCreate9Ex(D3D_SDK_VERSION).context("there is no Direct3D 9Ex")?;
+        direct3d.CreateDeviceEx(
             0,
             D3DDEVTYPE_HAL,
             window,
             D3DCREATE_HARDWARE_VERTEXPROCESSING as u32,
             &mut present,
+            null_mut(),
             &mut device,
         )?;
         let device = device.context("no device")?;

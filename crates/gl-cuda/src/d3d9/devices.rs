@@ -7,7 +7,10 @@ use crate::{
 use cudarc::driver::CudaContext;
 use gl_cuda_sys::{self as sys, CUresult, LoadError};
 use std::ffi::CStr;
-use windows::{Win32::Graphics::Direct3D9::IDirect3DDevice9, core::Interface};
+use windows::{
+    Win32::Graphics::Direct3D9::{IDirect3DDevice9, IDirect3DDevice9Ex},
+    core::Interface,
+};
 
 /// Which GPUs of an SLI group are meant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,6 +35,26 @@ fn not_nvidia(code: CUresult) -> Error {
     Error::UnsupportedDirect3d { reason }
 }
 
+/// Adds the remedy to the driver's refusal of a plain device, or of one of its resources.
+///
+/// CUDA's guide names only Direct3D 9Ex, but not the code with which a plain device fails. So any
+/// failure with no clearer cause gets the advice.
+pub(super) fn suggest_ex(device: &IDirect3DDevice9, error: Error) -> Error {
+    if device.cast::<IDirect3DDevice9Ex>().is_ok() {
+        return error;
+    }
+    let refusal = match error {
+        Error::UnsupportedDirect3d { reason } => reason,
+        Error::Cuda { .. } => error.to_string(),
+        _ => return error,
+    };
+    let reason = format!(
+        "it is a plain device, and CUDA promises only Direct3D 9Ex; make it with \
+         Direct3DCreate9Ex and CreateDeviceEx. If that does not help: {refusal}"
+    );
+    Error::UnsupportedDirect3d { reason }
+}
+
 /// The CUDA device of an adapter, by the `DeviceName` of its `D3DADAPTER_IDENTIFIER9`.
 ///
 /// # Errors
@@ -48,7 +71,8 @@ pub fn adapter_device(name: &CStr) -> Result<CudaDevice> {
 /// The CUDA devices that a Direct3D device draws on: at least one.
 ///
 /// # Errors
-/// If CUDA does not start, or none of them is a CUDA device.
+/// If CUDA does not start, none of them is a CUDA device, or the driver refuses a device that is
+/// not Direct3D 9Ex.
 pub fn devices(device: &IDirect3DDevice9, frames: Frames) -> Result<Vec<CudaDevice>> {
     list(&Driver::start()?, device, frames)
 }
@@ -71,7 +95,7 @@ pub(super) fn list(
         .list(|count, found, capacity| unsafe {
             get(count, found, capacity, device.as_raw(), which)
         })
-        .map_err(not_nvidia)
+        .map_err(|code| suggest_ex(device, not_nvidia(code)))
 }
 
 /// The Direct3D device that a context was made for by `cuD3D9CtxCreate`, or `None` for any other.

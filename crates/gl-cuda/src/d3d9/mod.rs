@@ -123,6 +123,9 @@ pub struct Interop {
 impl Interop {
     /// Joins a device to the primary CUDA context of the GPU that it draws on.
     ///
+    /// Pass an `IDirect3DDevice9Ex`, the only kind that CUDA promises to take. A plain device is
+    /// tried too, and the driver may refuse it here or when a resource is adopted.
+    ///
     /// # Errors
     /// If it is no HAL device with hardware vertex processing on a CUDA GPU, or CUDA does not start.
     pub fn new(device: &IDirect3DDevice9) -> Result<Self> {
@@ -212,7 +215,8 @@ impl Interop {
             Resource::register(cuda, "cuGraphicsD3D9RegisterResource", |out| {
                 register(out, resource.as_raw(), usage.0)
             })
-        }?;
+        }
+        .map_err(|error| devices::suggest_ex(&self.registry.graphics.device, error))?;
         let storage = match &shape {
             Shape::Image(image) if image.target == Target::Cube => Storage::Faces {
                 resource,
