@@ -15,6 +15,7 @@ pub const TESTS: &[Test] = &[
     bare!(failed_download_fails_the_header_test),
     #[cfg(unix)]
     bare!(cudarc_builds_beside_an_nvcc_that_it_does_not_know),
+    bare!(cargo_bench_runs_no_test_harness),
     bare!(benchmark_checks_its_results).long(),
 ];
 
@@ -185,6 +186,29 @@ fn cudarc_builds_beside_an_nvcc_that_it_does_not_know() -> Result<()> {
     assert!(complaint.contains("Unsupported cuda toolkit version: `99.5`"), "{complaint}");
 
     programs::succeeds(&mut check_cudarc()).map(drop)
+}
+
+/// A test harness would refuse the benchmark's flags, such as `--check`.
+fn cargo_bench_runs_no_test_harness() -> Result<()> {
+    programs::require_source()?;
+    let metadata =
+        xtask::output(xtask::cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;
+    let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
+    let is_benched_by_default = |target: &&serde_json::Value| {
+        matches!(target["kind"][0].as_str(), Some("lib" | "cdylib" | "bin"))
+    };
+    for package in metadata["packages"].as_array().unwrap() {
+        let targets = package["targets"].as_array().unwrap();
+        let manifest = package["manifest_path"].as_str().unwrap();
+        // Cargo's metadata leaves this setting out.
+        let opted_out = fs::read_to_string(manifest)?.matches("\nbench = false").count();
+        assert_eq!(
+            opted_out,
+            targets.iter().filter(is_benched_by_default).count(),
+            "each library and program in {manifest} needs `bench = false`"
+        );
+    }
+    Ok(())
 }
 
 fn benchmark_checks_its_results() -> Result<()> {
