@@ -8,5 +8,5 @@ status=0
 "$here/doctor" || exit
 "$here/suite" || status=1
 "$here/viewer" --headless --verify --frames 100 --out "$out/viewer.png" || status=1
-"$here/hand_over" --json "$out/benchmark.json" || status=1
+"$here/hand_over" --check --json "$out/benchmark.json" || status=1
 exit $status
