@@ -25,7 +25,7 @@ pub struct Setup {
 /// All that GL 3.3 lacks and the library can do without.
 pub const NEWER_THAN_GL_3_3: &[&str] = &[
     "glGetTextureSubImage",
-    "glGetTextureParameteriv",
+    "glBindTextures",
     "glClearTexImage",
     "glObjectLabel",
     "glBufferStorage",

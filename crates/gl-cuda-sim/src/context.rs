@@ -131,7 +131,4 @@ driver! { sim;
         sim.run_all();
         Ok(())
     }
-    Nothing fn cuThreadExchangeStreamCaptureMode(_mode: *mut u32) {
-        Ok(())
-    }
 }

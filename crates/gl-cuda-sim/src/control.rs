@@ -10,6 +10,10 @@ pub struct Settings {
     pub gl_device: i32,
     /// CUDA never sees GL's signals.
     pub lose_signals: bool,
+    /// What Vulkan says that it can do with the memory of an object, as `VkExternalMemoryFeatureFlags`.
+    pub memory_features: u32,
+    /// Vulkan says that it can export semaphores.
+    pub exports_semaphores: bool,
     /// Only Direct3D 9Ex devices are taken, which is all that CUDA's guide promises.
     #[cfg(windows)]
     pub refuse_plain_direct3d: bool,
@@ -27,6 +31,8 @@ impl Default for Settings {
             devices: variable("GL_CUDA_SIM_DEVICES", 1),
             gl_device: variable("GL_CUDA_SIM_GL_DEVICE", 0),
             lose_signals: false,
+            memory_features: ash::vk::ExternalMemoryFeatureFlags::EXPORTABLE.as_raw(),
+            exports_semaphores: true,
             #[cfg(windows)]
             refuse_plain_direct3d: false,
             failure: None,
@@ -63,6 +69,8 @@ unsafe extern "C" fn glCudaSimControl(command: *const c_char, value: i64) -> i64
         b"lose-signals" => sim.settings.lose_signals = value != 0,
         #[cfg(windows)]
         b"refuse-plain-direct3d" => sim.settings.refuse_plain_direct3d = value != 0,
+        b"memory-features" => sim.settings.memory_features = value as u32,
+        b"exports-semaphores" => sim.settings.exports_semaphores = value != 0,
         b"fail-with" => sim.settings.failure_code = CUresult(value as u32),
         b"fail-after" => sim.settings.failure = Some((thread(), value)),
         b"cancel-failure" => return sim.settings.failure.take().is_some().into(),

@@ -16,6 +16,10 @@ const INVALID: CUresult = CUresult::ERROR_INVALID_VALUE;
 pub trait Source {
     /// Whether this thread can reach it.
     fn check(&self) -> Outcome;
+    /// Whether its storage can be mapped.
+    fn check_storage(&self) -> Outcome {
+        Ok(())
+    }
     /// Copies all of it to `memory`, or from it.
     fn transfer(&self, memory: &Bytes, from_graphics: bool);
 }
@@ -36,6 +40,7 @@ struct GlSource {
     context: usize,
     object: Object,
     bytes: usize,
+    usage: i64,
 }
 
 impl Source for GlSource {
@@ -43,10 +48,19 @@ impl Source for GlSource {
         gl::current_context().map(drop).ok_or(CUresult::ERROR_INVALID_GRAPHICS_CONTEXT)
     }
 
-    /// An object that was resized, deleted or is out of reach still maps, and carries nothing.
+    /// A new usage hint can move a buffer to host memory, where the real driver fails to map it.
+    fn check_storage(&self) -> Outcome {
+        let gl = Gl::current().filter(|_| gl::current_context() == Some(self.context));
+        let usage = gl.map_or(0, |gl| gl.usage(self.object));
+        ensure(usage == 0 || usage == self.usage, CUresult::ERROR_OUT_OF_MEMORY)
+    }
+
+    /// An object that was resized, deleted or is out of reach still maps, and carries nothing. Nor
+    /// does a view of a later layer, for which the real driver reaches layer 0.
     fn transfer(&self, memory: &Bytes, from_graphics: bool) {
         if let Some(gl) = Gl::current().filter(|_| gl::current_context() == Some(self.context))
             && let Some(info) = gl.describe(self.object).filter(|now| now.bytes() == self.bytes)
+            && !gl.skips_layers(self.object)
         {
             // SAFETY: the object was just described, and the memory has its size.
             unsafe { gl.transfer(self.object, &info, memory.start, from_graphics) }
@@ -98,7 +112,8 @@ impl Sim {
             (None, _) => Err(INVALID),
         }?;
         let context = gl::current_context().unwrap_or_default();
-        self.add_resource(Box::new(GlSource { context, object, bytes: info.bytes() }), info, flags)
+        let source = GlSource { context, object, bytes: info.bytes(), usage: gl.usage(object) };
+        self.add_resource(Box::new(source), info, flags)
     }
 
     /// Checks that each resource of a batch is listed once, and is `mapped` or not.
@@ -222,6 +237,7 @@ driver! { sim;
         let batch = std::slice::from_raw_parts(list, count as usize);
         sim.live_stream(stream)?;
         sim.check_batch(batch, false, CUresult::ERROR_ALREADY_MAPPED)?;
+        batch.iter().try_for_each(|&handle| sim.resources.get(handle)?.source.check_storage())?;
         sim.maps += 1;
         batch.iter().try_for_each(|&handle| sim.map(handle))
     }

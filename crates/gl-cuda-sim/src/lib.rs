@@ -25,6 +25,7 @@ macro_rules! driver {
 }
 
 mod array;
+mod capture;
 mod context;
 mod control;
 mod gl;

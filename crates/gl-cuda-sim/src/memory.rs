@@ -105,6 +105,7 @@ impl Sim {
     }
 
     fn free(&mut self, address: u64) -> Outcome {
+        self.disturb_captures()?;
         self.run_all();
         self.allocations.remove(&address).map(drop).ok_or(CUresult::ERROR_INVALID_VALUE)
     }
@@ -112,9 +113,11 @@ impl Sim {
 
 driver! { sim;
     Context fn cuMemAlloc_v2(address: *mut u64, len: usize) {
+        sim.disturb_captures()?;
         Bytes::poisoned(len).map(|bytes| *address = sim.expose(bytes))
     }
     Context fn cuMemHostAlloc(address: *mut u64, len: usize, _flags: u32) {
+        sim.disturb_captures()?;
         Bytes::poisoned(len).map(|bytes| *address = sim.expose(bytes))
     }
     Release fn cuMemFree_v2(address: u64) {

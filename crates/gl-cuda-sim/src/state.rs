@@ -1,6 +1,6 @@
 //! All of the simulator's state, behind one lock, and the checks that every call begins with.
 
-use crate::{array, context, control::Settings, graphics, kernel, memory, shared, stream};
+use crate::{array, capture, context, control::Settings, graphics, kernel, memory, shared, stream};
 use gl_cuda_sys::CUresult;
 use parking_lot::Mutex;
 use std::{
@@ -58,6 +58,7 @@ pub struct Sim {
     pub streams: Table<stream::Stream>,
     pub events: Table<stream::Event>,
     pub graphs: Table<Vec<stream::Work>>,
+    pub user_objects: Table<Rc<capture::UserObject>>,
     pub modules: Table<kernel::Module>,
     pub allocations: BTreeMap<u64, Rc<memory::Bytes>>,
     pub pyramids: Table<array::Pyramid>,
@@ -132,6 +133,7 @@ impl Sim {
         let tables = [
             self.events.0.len(),
             self.graphs.0.len(),
+            self.user_objects.0.len(),
             self.modules.0.len(),
             self.resources.0.len(),
         ];

@@ -10,6 +10,8 @@ pub type Work = Rc<dyn Fn(&mut Sim, Handle) -> Outcome>;
 /// A point in a stream.
 pub type Mark = (Handle, u64);
 
+const CAPTURE_INVALIDATED: CUresult = CUresult(901);
+
 /// A real driver's queue is finite too.
 const LONGEST_QUEUE: usize = 256;
 
@@ -24,8 +26,14 @@ pub struct Stream {
     pub busy_until: Option<Instant>,
     /// It waits for a signal that was lost.
     pub stuck: bool,
-    captured: Option<Vec<Work>>,
+    pub capture: Option<Capture>,
     asked: bool,
+}
+
+pub struct Capture {
+    work: Vec<Work>,
+    pub mode: u32,
+    pub is_spoilt: bool,
 }
 
 impl Stream {
@@ -75,7 +83,7 @@ impl Sim {
     pub fn live_stream(&mut self, handle: Handle) -> Outcome<Handle> {
         let stream = self.stream(handle)?;
         ensure(
-            self.streams.get(stream)?.captured.is_none(),
+            self.streams.get(stream)?.capture.is_none(),
             CUresult::ERROR_STREAM_CAPTURE_UNSUPPORTED,
         )?;
         Ok(stream)
@@ -88,8 +96,8 @@ impl Sim {
     ) -> Outcome<Mark> {
         let id = self.stream(handle)?;
         let stream = self.streams.get(id)?;
-        match &mut stream.captured {
-            Some(graph) => graph.push(Rc::new(work)),
+        match &mut stream.capture {
+            Some(capture) => capture.work.push(Rc::new(work)),
             None => stream.queue.push_back(Rc::new(work)),
         }
         let end = stream.done + stream.queue.len() as u64;
@@ -148,10 +156,12 @@ driver! { sim;
         sim.streams.remove(stream).map(drop)
     }
     Release fn cuStreamSynchronize(stream: Handle) {
+        sim.disturb_captures()?;
         sim.live_stream(stream).map(|stream| sim.finish(stream))
     }
     // The first question gets a no, so that callers must be able to wait.
     Context fn cuStreamQuery(stream: Handle) {
+        sim.disturb_captures()?;
         let id = sim.live_stream(stream)?;
         let stream = sim.streams.get(id)?;
         stream.asked = !stream.asked && !stream.queue.is_empty();
@@ -183,25 +193,29 @@ driver! { sim;
         sim.events.get(event).map(|event| *event = Event { pending: Some(mark), ..Event::default() })
     }
     Context fn cuEventQuery(handle: Handle) {
+        sim.disturb_captures()?;
         let event = sim.events.get(handle)?;
         ensure(event.pending.is_none() || std::mem::replace(&mut event.asked, true), CUresult::ERROR_NOT_READY)?;
         is_past(sim.reach(handle)?)
     }
     Release fn cuEventSynchronize(event: Handle) {
+        sim.disturb_captures()?;
         sim.reach(event).map(|time| sim.sleep_until = time)
     }
     Context fn cuStreamIsCapturing(stream: Handle, status: *mut u32) {
         let stream = sim.stream(stream)?;
-        sim.streams.get(stream).map(|stream| *status = stream.captured.is_some().into())
+        sim.streams.get(stream).map(|stream| *status = stream.capture.is_some().into())
     }
-    Context fn cuStreamBeginCapture_v2(stream: Handle, _mode: u32) {
+    Context fn cuStreamBeginCapture_v2(stream: Handle, mode: u32) {
         let stream = sim.live_stream(stream)?;
-        sim.streams.get(stream).map(|stream| stream.captured = Some(Vec::new()))
+        sim.streams.get(stream).map(|stream| stream.capture = Some(Capture { work: Vec::new(), mode, is_spoilt: false }))
     }
     Context fn cuStreamEndCapture(stream: Handle, graph: *mut Handle) {
         let stream = sim.stream(stream)?;
-        let captured = sim.streams.get(stream)?.captured.take();
-        captured.map(|work| *graph = sim.graphs.add(work)).ok_or(CUresult::ERROR_INVALID_VALUE)
+        let capture = sim.streams.get(stream)?.capture.take().ok_or(CUresult::ERROR_INVALID_VALUE)?;
+        ensure(!capture.is_spoilt, CAPTURE_INVALIDATED)?;
+        *graph = sim.graphs.add(capture.work);
+        Ok(())
     }
     Context fn cuGraphInstantiateWithFlags(out: *mut Handle, graph: Handle, _flags: u64) {
         let work = sim.graphs.get(graph)?.clone();

@@ -2,13 +2,14 @@
 
 use crate::tables::{Core, D3d9, Gl, Graphics, Wgl};
 use libloading::Library;
+use std::{ffi::c_void, fmt, mem::ManuallyDrop};
 
 /// In the order in which cudarc tries them, so that both crates talk to the same driver.
 const FILE_NAMES: &[&str] =
     if cfg!(windows) { &["cuda.dll", "nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
 
 /// Why the driver, or one of its tables, could not be loaded.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum LoadError {
     /// The driver's file could not be opened.
@@ -22,6 +23,13 @@ pub enum LoadError {
     /// The driver lacks a function.
     #[error("the CUDA driver has no function {0}")]
     MissingFunction(&'static str),
+}
+
+/// Shows the message, since this is what Rust prints when `main` returns an error.
+impl fmt::Debug for LoadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 /// The loaded CUDA driver, with the tables that every platform has.
@@ -59,6 +67,23 @@ impl Driver {
         };
         std::mem::forget(library);
         Ok(driver)
+    }
+
+    /// The addresses of other functions of the driver, by their exported names. None is null.
+    ///
+    /// # Errors
+    /// If no driver is installed, or it lacks one of them.
+    pub fn addresses_of<const N: usize>(
+        names: [&'static str; N],
+    ) -> Result<[*const c_void; N], LoadError> {
+        let library = ManuallyDrop::new(open()?);
+        let mut addresses = [std::ptr::null(); N];
+        for (address, name) in addresses.iter_mut().zip(names) {
+            // SAFETY: the symbol is taken only as an address.
+            let symbol = unsafe { library.get::<*const c_void>(name) };
+            *address = *symbol.map_err(|_| LoadError::MissingFunction(name))?;
+        }
+        Ok(addresses)
     }
 }
 

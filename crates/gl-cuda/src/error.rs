@@ -1,14 +1,14 @@
 //! Every way in which a call can fail. Each message says what to do about it.
 
-use crate::{Extent, ObjectId, Target, Transport};
+use crate::{Extent, Format, ObjectId, Target, Transport};
 use gl_cuda_sys::{CUresult, LoadError};
-use std::ops::Range;
+use std::{fmt, ops::Range};
 
 /// The result of a call into gl-cuda.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong. Printing one never calls the driver, so it is safe where there is none.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message shows what its fields are")]
 pub enum Error {
@@ -78,6 +78,14 @@ pub enum Error {
     #[error("{bytes} bytes are no whole number of `{element}`, which has {size} bytes")]
     WrongElementSize { element: &'static str, size: usize, bytes: usize },
 
+    /// Device memory holds another type than the image that it was to be copied to or from.
+    #[error(
+        "the memory holds `{element}`, but {format} has texels of `{}`, and a copy converts \
+         nothing; convert with a kernel, or pass the memory as `u8` to copy its bytes",
+        format.texel_type()
+    )]
+    WrongElementType { element: &'static str, format: Format },
+
     /// A range or a view starts where the element cannot.
     #[error("`{element}` is aligned to {align} bytes, and cannot start at byte {offset}")]
     Misaligned { element: &'static str, align: usize, offset: usize },
@@ -131,6 +139,13 @@ pub enum Error {
     )]
     Capturing,
 
+    /// A graph was to capture a copy of an object whose memory moves at each hand-over.
+    #[error(
+        "a CUDA graph cannot capture a Registered object, whose memory moves at each hand-over; \
+         let gl-cuda create the object, or copy outside the capture"
+    )]
+    NotCapturable,
+
     /// CUDA sees no such level of the image.
     #[error("level {level} is not one of the image's levels, {levels:?}")]
     NoSuchLevel { level: u32, levels: Range<u32> },
@@ -182,6 +197,13 @@ pub enum Error {
     System { call: &'static str, reason: String },
 }
 
+/// Shows the message, since this is what Rust prints when `main` returns an error.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
 /// Lets `?` mix cudarc's calls with ours.
 impl From<cudarc::driver::DriverError> for Error {
     fn from(error: cudarc::driver::DriverError) -> Self {
@@ -196,6 +218,7 @@ impl Error {
             CUresult::ERROR_STREAM_CAPTURE_UNSUPPORTED => Self::Capturing,
             // The codes that cuda.h describes as leaving the context unusable.
             CUresult::ERROR_ECC_UNCORRECTABLE
+            | CUresult::ERROR_CONTAINED
             | CUresult::ERROR_ILLEGAL_ADDRESS
             | CUresult::ERROR_LAUNCH_TIMEOUT
             | CUresult::ERROR_ASSERT
@@ -204,7 +227,10 @@ impl Error {
             | CUresult::ERROR_MISALIGNED_ADDRESS
             | CUresult::ERROR_INVALID_ADDRESS_SPACE
             | CUresult::ERROR_INVALID_PC
-            | CUresult::ERROR_LAUNCH_FAILED => Self::KernelFault { code },
+            | CUresult::ERROR_LAUNCH_FAILED
+            | CUresult::ERROR_TENSOR_MEMORY_LEAK
+            | CUresult::ERROR_MPS_CLIENT_TERMINATED
+            | CUresult::ERROR_EXTERNAL_DEVICE => Self::KernelFault { code },
             _ => Self::Cuda { call, code },
         }
     }

@@ -66,6 +66,26 @@ impl Gl {
         }
     }
 
+    /// A buffer's usage hint, or 0.
+    pub fn usage(&self, object: Object) -> i64 {
+        match object {
+            // SAFETY: see the parent module.
+            Object::Buffer(name) if self.exists(object) => ask(|out| unsafe {
+                (self.GetNamedBufferParameteri64v)(name, glow::BUFFER_USAGE, out)
+            }),
+            _ => 0,
+        }
+    }
+
+    /// Whether it is a texture view that starts past the first layer of its parent.
+    pub fn skips_layers(&self, object: Object) -> bool {
+        let Object::Texture(name) = object else { return false };
+        // SAFETY: see the parent module.
+        0 != ask(|out| unsafe {
+            (self.GetTextureParameteriv)(name, glow::TEXTURE_VIEW_MIN_LAYER, out)
+        })
+    }
+
     /// `None` if it does not exist, has no storage, or is nothing that CUDA has a layout for.
     pub fn describe(&self, object: Object) -> Option<Info> {
         match object {

@@ -111,6 +111,10 @@ functions! {
     TextureSubImage3D(u32, i32, i32, i32, i32, i32, i32, i32, u32, u32, *const u8);
     CopyImageSubData(u32, u32, i32, i32, i32, i32, u32, u32, i32, i32, i32, i32, i32, i32, i32);
     MemoryBarrier(u32);
+    GetIntegeri_v(u32, u32, *mut i32);
+    DispatchCompute(u32, u32, u32);
+    CopyBufferSubData(u32, u32, isize, isize, isize);
+    FramebufferTexture(u32, u32, u32, i32);
 }
 
 fn ask<T: Default>(query: impl FnOnce(*mut T)) -> T {

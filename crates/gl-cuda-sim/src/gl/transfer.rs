@@ -90,7 +90,7 @@ impl Gl {
             };
             set((0, [1, 0, 0, 0, 0, 0, 0]));
             // Of the compatibility profile's pixel transfer, the suite changes only the red scale.
-            let scale = (self.integer(CONTEXT_PROFILE_MASK) & 2 != 0)
+            let scale = (self.integer(CONTEXT_PROFILE_MASK) as u32 & CONTEXT_CORE_PROFILE_BIT == 0)
                 .then(|| self.integer(RED_SCALE) as f32);
             scale.iter().for_each(|_| (self.PixelTransferf)(RED_SCALE, 1.0));
             for index in 0..image.layout.levels {

@@ -7,6 +7,7 @@ use crate::{
     gl::{Gl, Info, Object, TARGETS, current_context},
     state::{Handle, SIM, Sim},
 };
+use ash::vk;
 use std::{
     ffi::{CStr, c_char, c_void},
     rc::Rc,
@@ -49,44 +50,65 @@ macro_rules! functions {
 
 impl Sim {
     fn place(&mut self, object: Object, memory: u32, offset: u64) {
-        let memory = self.shared.memory(memory as Handle).expect("an imported memory object");
+        let handle = memory as Handle;
+        // A framebuffer or a vertex array can keep a deleted object alive, unknown to the library.
+        let last = self.shared.last_offsets.insert(handle, offset);
+        assert!(last.is_none_or(|last| last < offset), "a range of memory is used again");
+        let features = vk::ExternalMemoryFeatureFlags::from_raw(self.settings.memory_features);
+        if features.contains(vk::ExternalMemoryFeatureFlags::DEDICATED_ONLY) {
+            assert!(self.shared.dedicated.contains(&handle), "the memory must be dedicated");
+        }
+        let memory = self.shared.memory(handle).expect("an imported memory object");
         self.shared.placements.retain(|_, placement| placement.0.strong_count() > 0);
-        let key = (current_context().unwrap_or_default(), object);
-        self.shared.placements.insert(key, (Rc::downgrade(&memory), offset as usize));
+        self.shared.placements.insert(key(object), (Rc::downgrade(&memory), offset as usize));
+        self.shared.stale.remove(&key(object));
     }
 
-    /// # Safety
-    /// The lists have these lengths.
-    unsafe fn barrier(
-        &mut self,
-        gl: &Gl,
-        buffers: (u32, *const u32),
-        textures: (u32, *const u32),
-        from_gl: bool,
-    ) {
-        let list = |(count, names): (u32, *const u32)| {
-            // SAFETY: the caller's promise.
-            (0..count as usize).map(move |index| unsafe { *names.add(index) })
-        };
-        for object in list(buffers).map(Object::Buffer).chain(list(textures).map(Object::Texture)) {
-            let (memory, offset) =
-                &self.shared.placements[&(current_context().unwrap_or_default(), object)];
-            let (memory, info) =
-                memory.upgrade().zip(gl.describe(object)).expect("a live shared object");
-            assert!(offset + info.bytes() <= memory.len());
-            // SAFETY: the object was just described, and fits.
-            unsafe {
-                let start = memory.start.add(*offset);
-                gl.transfer(object, &info, start, from_gl);
-                // The real driver lays these formats out differently for GL and for CUDA.
-                if from_gl
-                    && matches!(info, Info::Image(image) if [glow::DEPTH_COMPONENT16, glow::STENCIL_INDEX8].contains(&image.internal))
-                {
-                    std::slice::from_raw_parts_mut(start, info.bytes()).reverse();
-                }
+    /// Copies an object to its shared memory, or from it.
+    fn copy_object(&mut self, gl: &Gl, object: Object, from_gl: bool) {
+        let (memory, offset) = &self.shared.placements[&key(object)];
+        let (memory, info) =
+            memory.upgrade().zip(gl.describe(object)).expect("a live shared object");
+        assert!(offset + info.bytes() <= memory.len());
+        // SAFETY: the object was just described, and fits.
+        unsafe {
+            let start = memory.start.add(*offset);
+            gl.transfer(object, &info, start, from_gl);
+            // The real driver lays these formats out differently for GL and for CUDA.
+            if from_gl
+                && matches!(info, Info::Image(image) if [glow::DEPTH_COMPONENT16, glow::STENCIL_INDEX8].contains(&image.internal))
+            {
+                std::slice::from_raw_parts_mut(start, info.bytes()).reverse();
             }
         }
     }
+
+    fn discard_host_copy(&mut self, gl: &Gl, object: Object) {
+        let is_placed =
+            self.shared.placements.get(&key(object)).is_some_and(|it| it.0.strong_count() > 0);
+        if self.shared.stale.remove(&key(object)) && is_placed {
+            self.copy_object(gl, object, false);
+        }
+    }
+}
+
+fn key(object: Object) -> (usize, Object) {
+    (current_context().unwrap_or_default(), object)
+}
+
+/// The objects that a signal or a wait names.
+///
+/// # Safety
+/// The lists have these lengths.
+unsafe fn barriers(
+    buffers: (u32, *const u32),
+    textures: (u32, *const u32),
+) -> impl Iterator<Item = Object> {
+    let list = |(count, names): (u32, *const u32)| {
+        // SAFETY: the caller's promise.
+        (0..count as usize).map(move |index| unsafe { *names.add(index) })
+    };
+    list(buffers).map(Object::Buffer).chain(list(textures).map(Object::Texture))
 }
 
 fn bound_texture(gl: &Gl, target: u32) -> Object {
@@ -126,7 +148,11 @@ functions! { sim, gl;
     "glDeleteMemoryObjectsEXT" | "glDeleteSemaphoresEXT" => fn delete(_count: i32, name: *const u32) {
         sim.shared.release(*name as Handle).expect("a live memory object or semaphore");
     }
-    "glMemoryObjectParameterivEXT" => fn memory_parameter(_memory: u32, _name: u32, _value: *const i32) {}
+    "glMemoryObjectParameterivEXT" => fn memory_parameter(memory: u32, _name: u32, is_dedicated: *const i32) {
+        if *is_dedicated != 0 {
+            sim.shared.dedicated.insert(memory as Handle);
+        }
+    }
     "glImportMemoryFdEXT" | "glImportMemoryWin32HandleEXT" => fn import_memory(name: u32, _size: u64, _kind: u32, handle: OsHandle) {
         let payload = sim.shared.import(handle).expect("an exported handle");
         sim.shared.payloads.0.insert(name as Handle, payload);
@@ -140,6 +166,8 @@ functions! { sim, gl;
         sim.place(Object::Buffer(gl.integer(target) as u32), memory, offset);
     }
     "glTexStorageMem2DEXT" => fn place_2d(target: u32, levels: i32, format: u32, width: i32, height: i32, memory: u32, offset: u64) {
+        let is_depth = format == glow::DEPTH_COMPONENT32F;
+        assert!(!is_depth || sim.shared.dedicated.contains(&(memory as Handle)), "the real driver garbles depth in common memory");
         (gl.TexStorage2D)(target, levels, format, width, height);
         sim.place(bound_texture(gl, target), memory, offset);
     }
@@ -148,7 +176,10 @@ functions! { sim, gl;
         sim.place(bound_texture(gl, target), memory, offset);
     }
     "glSignalSemaphoreEXT" => fn signal(semaphore: u32, buffer_count: u32, buffers: *const u32, texture_count: u32, textures: *const u32, _layouts: usize) {
-        sim.barrier(gl, (buffer_count, buffers), (texture_count, textures), true);
+        for object in barriers((buffer_count, buffers), (texture_count, textures)) {
+            sim.shared.stale.remove(&key(object));
+            sim.copy_object(gl, object, true);
+        }
         sim.shared.signal(semaphore as Handle, None).expect("an imported semaphore");
     }
     "glWaitSemaphoreEXT" => fn wait(semaphore: u32, buffer_count: u32, buffers: *const u32, texture_count: u32, textures: *const u32, _layouts: usize) {
@@ -159,6 +190,23 @@ functions! { sim, gl;
             let faulted = context.and_then(|context| sim.contexts.get(context)).is_ok_and(|it| it.fault.is_some());
             sim.shared.semaphore(handle).into_iter().for_each(|it| it.borrow_mut().blocks_gl = faulted);
         }
-        sim.barrier(gl, (buffer_count, buffers), (texture_count, textures), false);
+        sim.shared.stale.extend(barriers((buffer_count, buffers), (texture_count, textures)).map(key));
+    }
+    "glDispatchCompute" => fn dispatch(x: u32, y: u32, z: u32) {
+        for index in 0..gl.integer(glow::MAX_COMPUTE_SHADER_STORAGE_BLOCKS) as u32 {
+            let mut name = 0;
+            (gl.GetIntegeri_v)(glow::SHADER_STORAGE_BUFFER_BINDING, index, &mut name);
+            sim.discard_host_copy(gl, Object::Buffer(name as u32));
+        }
+        (gl.DispatchCompute)(x, y, z);
+    }
+    "glCopyBufferSubData" => fn copy_buffer(from: u32, to: u32, from_offset: isize, to_offset: isize, size: isize) {
+        // The copy runs on the GPU, which has the new bytes.
+        sim.discard_host_copy(gl, Object::Buffer(gl.integer(from) as u32));
+        (gl.CopyBufferSubData)(from, to, from_offset, to_offset, size);
+    }
+    "glFramebufferTexture" => fn attach(side: u32, point: u32, texture: u32, level: i32) {
+        sim.discard_host_copy(gl, Object::Texture(texture));
+        (gl.FramebufferTexture)(side, point, texture, level);
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! GL keeps storage of its own. A GL signal copies the objects that it names to the "shared"
 //! memory, and a GL wait copies them back, so a missing semaphore or barrier shows as stale data.
+//! NVIDIA's GL can go on reading its own copy on the host after a wait. Here it always does, until
+//! the object is used in one of the ways that make the real driver discard that copy.
 
 mod cuda;
 mod gl_extensions;
@@ -16,7 +18,7 @@ use crate::{
 use gl_cuda_sys::CUresult;
 use std::{
     cell::RefCell,
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::File,
     io::{Read, Seek, Write},
     rc::Rc,
@@ -49,6 +51,12 @@ pub struct State {
     plain: Table<u64>,
     /// Where GL's objects lie, by context and name.
     placements: BTreeMap<(usize, Object), (std::rc::Weak<Bytes>, usize)>,
+    /// The objects whose copy from the shared memory a wait has left undone.
+    stale: BTreeSet<(usize, Object)>,
+    /// By memory object: where the last object that was placed in it starts.
+    last_offsets: BTreeMap<Handle, u64>,
+    /// The memory objects that GL was told are dedicated.
+    dedicated: BTreeSet<Handle>,
     /// The context of each of GL's memory objects and semaphores.
     gl_owners: BTreeMap<Handle, Option<usize>>,
     pub signals: usize,
@@ -134,6 +142,8 @@ impl State {
 
     fn release(&mut self, handle: Handle) -> Outcome {
         self.gl_owners.remove(&handle);
+        self.last_offsets.remove(&handle);
+        self.dedicated.remove(&handle);
         if let Payload::Semaphore(semaphore) = self.payloads.remove(handle)?
             && let Some(last) = Rc::into_inner(semaphore).map(RefCell::into_inner)
         {

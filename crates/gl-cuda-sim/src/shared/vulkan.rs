@@ -4,7 +4,7 @@ use super::{OsHandle, Payload, gl_extensions::DRIVER_UUID};
 use crate::{
     context::uuid,
     memory::Bytes,
-    state::{Handle, Needs, call},
+    state::{Handle, Needs, Sim, call},
 };
 use ash::vk;
 use gl_cuda_sys::CUresult;
@@ -54,6 +54,13 @@ macro_rules! functions {
     };
 }
 
+impl Sim {
+    fn memory_properties(&self) -> vk::ExternalMemoryProperties {
+        let features = vk::ExternalMemoryFeatureFlags::from_raw(self.settings.memory_features);
+        vk::ExternalMemoryProperties::default().external_memory_features(features)
+    }
+}
+
 functions! { sim;
     "vkCreateInstance" => Nothing fn create_instance(_info: usize, _allocator: usize, out: *mut Handle) {
         *out = sim.shared.plain.add(0);
@@ -88,8 +95,18 @@ functions! { sim;
     "vkGetPhysicalDeviceFormatProperties" => Never fn format_features(_physical: Handle, _format: i32, out: *mut vk::FormatProperties) {
         out.write(vk::FormatProperties::default().optimal_tiling_features(vk::FormatFeatureFlags::SAMPLED_IMAGE));
     }
-    "vkGetPhysicalDeviceImageFormatProperties" => Never fn image_limits(_physical: Handle, _format: i32, _kind: i32, _tiling: i32, _usage: u32, _flags: u32, out: *mut vk::ImageFormatProperties) {
-        out.write(vk::ImageFormatProperties::default().max_extent(vk::Extent3D { width: 16384, height: 16384, depth: 2048 }));
+    // The only structure that the library chains to the answer is the one about exports.
+    "vkGetPhysicalDeviceImageFormatProperties2" => Never fn image_limits(_physical: Handle, _info: usize, out: *mut vk::ImageFormatProperties2) {
+        (*out).image_format_properties.max_extent = vk::Extent3D { width: 16384, height: 16384, depth: 2048 };
+        (*(*out).p_next.cast::<vk::ExternalImageFormatProperties>()).external_memory_properties = sim.memory_properties();
+    }
+    "vkGetPhysicalDeviceExternalBufferProperties" => Never fn buffer_exports(_physical: Handle, _info: usize, out: *mut vk::ExternalBufferProperties) {
+        (*out).external_memory_properties = sim.memory_properties();
+    }
+    "vkGetPhysicalDeviceExternalSemaphoreProperties" => Never fn semaphore_exports(_physical: Handle, _info: usize, out: *mut vk::ExternalSemaphoreProperties) {
+        if sim.settings.exports_semaphores {
+            (*out).external_semaphore_features = vk::ExternalSemaphoreFeatureFlags::EXPORTABLE;
+        }
     }
     "vkGetDeviceQueue" => Never fn queue(device: Handle, _family: u32, _index: u32, out: *mut Handle) {
         *out = device;

@@ -44,7 +44,10 @@ impl MipmappedArray {
         let (mut raw, descriptor) = (Raw::NULL, descriptor(shape, gather));
         // SAFETY: both pointers are valid.
         unsafe {
-            cu!(context, cuMipmappedArrayCreate(&mut raw.0, &descriptor, shape.level_count))
+            cu_beside_captures!(
+                context,
+                cuMipmappedArrayCreate(&mut raw.0, &descriptor, shape.level_count)
+            )
         }?;
         let array = Self { context: context.clone(), pyramid: Pyramid(raw) };
         let mut slabs = Slab::split(shape, 16 << 20);
@@ -111,7 +114,8 @@ impl Drop for MipmappedArray {
     fn drop(&mut self) {
         let raw = self.pyramid.0.0;
         // SAFETY: we own it.
-        self.context.release(|| unsafe { cu!(self.context, cuMipmappedArrayDestroy(raw)) });
+        self.context
+            .release(|| unsafe { cu_beside_captures!(self.context, cuMipmappedArrayDestroy(raw)) });
     }
 }
 
@@ -172,8 +176,11 @@ impl TextureSource {
         // SAFETY: the caller's promise; the pointers are valid.
         unsafe {
             match sampling {
-                Some(how) => cu!(context, cuTexObjectCreate(&mut object, &resource, how, no_view)),
-                None => cu!(context, cuSurfObjectCreate(&mut object, &resource)),
+                Some(how) => cu_beside_captures!(
+                    context,
+                    cuTexObjectCreate(&mut object, &resource, how, no_view)
+                ),
+                None => cu_beside_captures!(context, cuSurfObjectCreate(&mut object, &resource)),
             }
         }?;
         Ok(object)
@@ -193,8 +200,8 @@ impl ObjectKind {
         // SAFETY: the caller's promise.
         context.release(|| unsafe {
             match self {
-                Self::Surface => cu!(context, cuSurfObjectDestroy(object)),
-                Self::Texture => cu!(context, cuTexObjectDestroy(object)),
+                Self::Surface => cu_beside_captures!(context, cuSurfObjectDestroy(object)),
+                Self::Texture => cu_beside_captures!(context, cuTexObjectDestroy(object)),
             }
         });
     }

@@ -1,12 +1,11 @@
 //! The CUDA context of an `Interop`: making it current and restoring the user's, and
 //! remembering a kernel's fault.
 
-use super::{CudaDevice, Driver, Raw};
+use super::{CudaDevice, Driver, Raw, driver::check};
 use crate::{Error, Result, error::log_failure};
-use cudarc::driver::{CudaContext, result, sys};
+use cudarc::driver::{CudaContext, sys};
 use gl_cuda_sys::{CUdevice, CUresult};
 use std::{
-    marker::PhantomData,
     mem::ManuallyDrop,
     sync::{
         Arc,
@@ -26,17 +25,18 @@ pub(crate) enum Source {
 
 impl Source {
     /// The device that the user's context is on.
-    fn device(&self) -> Result<Option<CUdevice>> {
+    fn device(&self, driver: &Driver) -> Result<Option<CUdevice>> {
         Ok(match *self {
             Self::Primary => None,
             Self::Cudarc(ref context) => Some(context.cu_device()),
             Self::Borrowed(address) => {
-                let _restore = Current::save()?;
+                let _restore = Current::save(driver)?;
+                let functions = &driver.functions;
                 let mut device = 0;
                 // SAFETY: the user has promised that the context is alive; the pointer is valid.
                 unsafe {
-                    result::ctx::set_current(address as _)?;
-                    sys::cuCtxGetDevice(&mut device).result()?;
+                    check("cuCtxSetCurrent", (functions.cuCtxSetCurrent)(address as _))?;
+                    check("cuCtxGetDevice", (functions.cuCtxGetDevice)(&mut device))?;
                 }
                 Some(device)
             }
@@ -46,21 +46,28 @@ impl Source {
 
 /// Restores the thread's current CUDA context when it drops.
 #[must_use]
-pub(crate) struct Current(Option<sys::CUcontext>, PhantomData<*const ()>);
+pub(crate) struct Current {
+    /// `None` if there is nothing to restore.
+    previous: Option<sys::CUcontext>,
+    set: unsafe extern "system" fn(sys::CUcontext) -> CUresult,
+}
 
 impl Current {
     /// For calls into cudarc, which make their context current and leave it so.
-    pub fn save() -> Result<Self> {
-        Ok(Self(Some(result::ctx::get_current()?.unwrap_or_default()), PhantomData))
+    pub fn save(driver: &Driver) -> Result<Self> {
+        let mut previous = std::ptr::null_mut();
+        // SAFETY: the pointer is valid.
+        check("cuCtxGetCurrent", unsafe { (driver.functions.cuCtxGetCurrent)(&mut previous) })?;
+        Ok(Self { previous: Some(previous), set: driver.functions.cuCtxSetCurrent })
     }
 }
 
 impl Drop for Current {
     fn drop(&mut self) {
-        if let Some(previous) = self.0 {
+        if let Some(previous) = self.previous {
             // SAFETY: it was current a moment ago, or is null.
-            let restored = unsafe { result::ctx::set_current(previous) };
-            log_failure("restoring the CUDA context", restored.map_err(Error::from));
+            let code = unsafe { (self.set)(previous) };
+            log_failure("restoring the CUDA context", check("cuCtxSetCurrent", code));
         }
     }
 }
@@ -84,7 +91,7 @@ impl Context {
         drawing: &[CudaDevice],
         any_device: bool,
     ) -> Result<Arc<Self>> {
-        let device = match source.device()?.and_then(|raw| driver.device(raw)) {
+        let device = match source.device(&driver)?.and_then(|raw| driver.device(raw)) {
             None => drawing[0].clone(),
             Some(own) if any_device || drawing.contains(own) => own.clone(),
             Some(own) => {
@@ -94,9 +101,12 @@ impl Context {
                 });
             }
         };
-        // SAFETY: the driver listed the device.
-        let total_memory = unsafe { result::device::total_mem(device.raw) }?;
-        let _restore = Current::save()?;
+        let functions = &driver.functions;
+        let mut total_memory = 0;
+        // SAFETY: the driver listed the device, and the pointer is valid.
+        let code = unsafe { (functions.cuDeviceTotalMem_v2)(&mut total_memory, device.raw) };
+        check("cuDeviceTotalMem", code)?;
+        let _restore = Current::save(&driver)?;
         let borrowed = matches!(source, Source::Borrowed(_));
         let cudarc = match source {
             Source::Primary => CudaContext::new(device.ordinal)?,
@@ -105,7 +115,7 @@ impl Context {
             // our own `Drop` prevents. Its constructor drops it only if making it current fails,
             // which it cannot once we have done that ourselves.
             Source::Borrowed(address) => unsafe {
-                result::ctx::set_current(address as _)?;
+                check("cuCtxSetCurrent", (functions.cuCtxSetCurrent)(address as _))?;
                 CudaContext::from_raw_context(device.ordinal, device.raw, address as _)?
             },
         };
@@ -131,9 +141,9 @@ impl Context {
 
     /// Makes the context current until the guard drops. It works after a fault too.
     pub fn bind(&self) -> Result<Current> {
-        let mut guard = Current::save()?;
-        if guard.0 == Some(self.raw.0) {
-            guard.0 = None;
+        let mut guard = Current::save(&self.driver)?;
+        if guard.previous == Some(self.raw.0) {
+            guard.previous = None;
         } else {
             // SAFETY: `self` keeps the context alive.
             unsafe { cu!(self, cuCtxSetCurrent(self.raw.0)) }?;
@@ -173,29 +183,38 @@ impl Context {
     /// Waits for all work in the context.
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: it has no preconditions.
-        unsafe { cu!(self, cuCtxSynchronize()) }
+        unsafe { cu_beside_captures!(self, cuCtxSynchronize()) }
     }
 
     pub fn uuid(&self) -> Result<[u8; 16]> {
-        Ok(bytemuck::cast(result::device::get_uuid(self.device.raw)?.bytes))
+        let mut uuid = [0; 16];
+        // SAFETY: the driver listed the device, and the pointer is valid.
+        unsafe { cu!(self, cuDeviceGetUuid_v2(&mut uuid, self.device.raw)) }?;
+        Ok(uuid)
     }
 
     pub fn attribute(&self, attribute: sys::CUdevice_attribute) -> Result<u32> {
-        // SAFETY: the driver listed the device.
-        Ok(unsafe { result::device::get_attribute(self.device.raw, attribute) }? as u32)
+        let mut value = 0;
+        // SAFETY: the driver listed the device, and the pointer is valid.
+        unsafe { cu!(self, cuDeviceGetAttribute(&mut value, attribute, self.device.raw)) }?;
+        Ok(value as u32)
     }
 
-    /// Keeps this thread's calls from breaking a graph capture on another thread.
-    pub fn ignore_captures(&self) -> Result<()> {
-        let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-        // SAFETY: the pointer is valid.
-        unsafe { cu!(self, cuThreadExchangeStreamCaptureMode(&mut mode)) }
+    /// Until the guard drops, this thread's calls leave a graph capture on another thread alone.
+    pub(super) fn relax_capture_mode(&self) -> impl Sized + use<> {
+        let exchange = self.driver.functions.cuThreadExchangeStreamCaptureMode;
+        let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED as u32;
+        // SAFETY: the pointer is valid. If this fails, the call that follows fails and says why.
+        let is_relaxed = unsafe { exchange(&mut mode) } == CUresult::SUCCESS;
+        // SAFETY: the pointer is valid, and the mode came from the driver.
+        is_relaxed
+            .then(|| scopeguard::guard(mode, move |mut mode| _ = unsafe { exchange(&mut mode) }))
     }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
-        let _restore = Current::save();
+        let _restore = Current::save(&self.driver);
         // SAFETY: the field is not used again.
         let cudarc = unsafe { ManuallyDrop::take(&mut self.cudarc) };
         if self.borrowed {

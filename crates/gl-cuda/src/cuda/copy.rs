@@ -67,10 +67,16 @@ pub(crate) unsafe fn copy_bytes(
         match (from, to) {
             _ if bytes == 0 => Ok(()),
             (Place::Host { address, .. }, _) => {
-                cu!(context, cuMemcpyHtoDAsync_v2(to.address(), address.cast(), bytes, raw))
+                cu_beside_captures!(
+                    context,
+                    cuMemcpyHtoDAsync_v2(to.address(), address.cast(), bytes, raw)
+                )
             }
             (_, Place::Host { address, .. }) => {
-                cu!(context, cuMemcpyDtoHAsync_v2(address.cast(), from.address(), bytes, raw))
+                cu_beside_captures!(
+                    context,
+                    cuMemcpyDtoHAsync_v2(address.cast(), from.address(), bytes, raw)
+                )
             }
             _ => cu!(context, cuMemcpyDtoDAsync_v2(to.address(), from.address(), bytes, raw)),
         }
@@ -120,5 +126,5 @@ pub(crate) unsafe fn copy_box(
         Depth: size.depth as usize,
     };
     // SAFETY: the caller's promise. The memory types tell the driver which fields to read.
-    unsafe { cu!(stream.context, cuMemcpy3DAsync_v2(&copy, stream.raw)) }
+    unsafe { cu_beside_captures!(stream.context, cuMemcpy3DAsync_v2(&copy, stream.raw)) }
 }

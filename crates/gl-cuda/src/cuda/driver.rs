@@ -1,12 +1,12 @@
 //! Starts the driver, and asks it about devices. cudarc panics without a driver, so nothing
 //! reaches cudarc before [`Driver::start`] has succeeded.
 
+use super::functions::Functions;
 use crate::{Error, Result};
-use cudarc::driver::result::device;
 use gl_cuda_sys::{self as sys, CUdevice, CUresult};
-use std::fmt;
+use std::{ffi::CStr, fmt};
 
-/// The oldest driver that has every function that we call through cudarc.
+/// The oldest driver that has every function that we call.
 const MIN_VERSION: i32 = 11040;
 
 /// A CUDA device.
@@ -28,6 +28,7 @@ impl fmt::Display for CudaDevice {
 
 pub(crate) struct Driver {
     pub sys: sys::Driver,
+    pub(super) functions: Functions,
     /// 1000 × major + 10 × minor.
     pub version: i32,
     /// Never empty.
@@ -42,20 +43,20 @@ impl Driver {
         unsafe { (sys.core.cuInit)(0) }.result().map_err(|code| unavailable(explain(code)))?;
         let mut version = 0;
         // SAFETY: the pointer is valid.
-        let code = unsafe { (sys.core.cuDriverGetVersion)(&mut version) };
-        code.result().map_err(|code| Error::from_code("cuDriverGetVersion", code))?;
+        check("cuDriverGetVersion", unsafe { (sys.core.cuDriverGetVersion)(&mut version) })?;
         if version < MIN_VERSION {
             return Err(unavailable("it is older than CUDA 11.4; update it".into()));
         }
-        let describe = |ordinal| {
-            let raw = device::get(ordinal)?;
-            Ok(CudaDevice { ordinal: ordinal as usize, name: device::get_name(raw)?, raw })
-        };
-        let devices = (0..device::get_count()?).map(describe).collect::<Result<Vec<_>>>()?;
+        let functions = Functions::load()?;
+        let mut count = 0;
+        // SAFETY: the pointer is valid.
+        check("cuDeviceGetCount", unsafe { (functions.cuDeviceGetCount)(&mut count) })?;
+        let devices = (0..count).map(|ordinal| describe(&functions, ordinal));
+        let devices = devices.collect::<Result<Vec<_>>>()?;
         if devices.is_empty() {
             return Err(unavailable(explain(CUresult::ERROR_NO_DEVICE)));
         }
-        Ok(Self { sys, version, devices })
+        Ok(Self { sys, functions, version, devices })
     }
 
     pub fn device(&self, raw: CUdevice) -> Option<&CudaDevice> {
@@ -81,6 +82,23 @@ impl Driver {
             (self.sys.gl.cuGLGetDevices)(count, devices, capacity, sys::CU_GL_DEVICE_LIST_ALL)
         })
     }
+}
+
+/// For calls that are made before there is a context to remember a fault.
+pub(super) fn check(call: &'static str, code: CUresult) -> Result<()> {
+    code.result().map_err(|code| Error::from_code(call, code))
+}
+
+fn describe(functions: &Functions, ordinal: i32) -> Result<CudaDevice> {
+    let mut raw = 0;
+    let mut name = [0u8; 256];
+    // SAFETY: the pointers are valid, and the name has room for the length that is given.
+    unsafe {
+        check("cuDeviceGet", (functions.cuDeviceGet)(&mut raw, ordinal))?;
+        check("cuDeviceGetName", (functions.cuDeviceGetName)(name.as_mut_ptr().cast(), 255, raw))?;
+    }
+    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into();
+    Ok(CudaDevice { ordinal: ordinal as usize, name, raw })
 }
 
 fn explain(code: CUresult) -> String {

@@ -47,7 +47,7 @@ impl ExternalMemory {
                 reserved: [0; 16],
             };
             // SAFETY: the pointers are valid, and the handle is open.
-            unsafe { cu!(context, cuImportExternalMemory(&mut raw.0, &descriptor)) }
+            unsafe { cu_beside_captures!(context, cuImportExternalMemory(&mut raw.0, &descriptor)) }
         })?;
         Ok(Self { context: context.clone(), raw })
     }
@@ -58,7 +58,12 @@ impl ExternalMemory {
         let range =
             sys::CUDA_EXTERNAL_MEMORY_BUFFER_DESC { offset: 0, size, flags: 0, reserved: [0; 16] };
         // SAFETY: the pointers are valid, and the driver checks the range.
-        unsafe { cu!(context, cuExternalMemoryGetMappedBuffer(&mut address, self.raw.0, &range)) }?;
+        unsafe {
+            cu_beside_captures!(
+                context,
+                cuExternalMemoryGetMappedBuffer(&mut address, self.raw.0, &range)
+            )
+        }?;
         Ok(DeviceMemory { context, address })
     }
 
@@ -80,7 +85,10 @@ impl ExternalMemory {
         let (mut raw, context) = (Raw::NULL, self.context.clone());
         // SAFETY: the pointers are valid, and the driver checks the range.
         unsafe {
-            cu!(context, cuExternalMemoryGetMappedMipmappedArray(&mut raw.0, self.raw.0, &image))
+            cu_beside_captures!(
+                context,
+                cuExternalMemoryGetMappedMipmappedArray(&mut raw.0, self.raw.0, &image)
+            )
         }?;
         Ok(MipmappedArray { context, pyramid: Pyramid(raw) })
     }
@@ -89,7 +97,9 @@ impl ExternalMemory {
 impl Drop for ExternalMemory {
     fn drop(&mut self) {
         // SAFETY: we own it.
-        self.context.release(|| unsafe { cu!(self.context, cuDestroyExternalMemory(self.raw.0)) });
+        self.context.release(|| unsafe {
+            cu_beside_captures!(self.context, cuDestroyExternalMemory(self.raw.0))
+        });
     }
 }
 
@@ -116,7 +126,9 @@ impl ExternalSemaphore {
                 reserved: [0; 16],
             };
             // SAFETY: the pointers are valid, and the handle is open.
-            unsafe { cu!(context, cuImportExternalSemaphore(&mut raw.0, &descriptor)) }
+            unsafe {
+                cu_beside_captures!(context, cuImportExternalSemaphore(&mut raw.0, &descriptor))
+            }
         })?;
         Ok(Self { context: context.clone(), raw })
     }
@@ -143,6 +155,8 @@ impl Drop for ExternalSemaphore {
     fn drop(&mut self) {
         let raw = self.raw.0;
         // SAFETY: we own it.
-        self.context.release(|| unsafe { cu!(self.context, cuDestroyExternalSemaphore(raw)) });
+        self.context.release(|| unsafe {
+            cu_beside_captures!(self.context, cuDestroyExternalSemaphore(raw))
+        });
     }
 }

@@ -25,6 +25,7 @@ impl Resource {
         call: &'static str,
         register: impl FnOnce(*mut CUgraphicsResource) -> CUresult,
     ) -> Result<Self> {
+        let _relaxed = context.relax_capture_mode();
         let mut raw = Raw::NULL;
         context.check(call, register(&mut raw.0))?;
         let map_flags = AtomicU32::new(sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_NONE);
@@ -100,6 +101,7 @@ impl Resource {
 impl Drop for Resource {
     fn drop(&mut self) {
         self.context.release(|| {
+            let _relaxed = self.context.relax_capture_mode();
             // SAFETY: we own it.
             match unsafe { (self.functions().cuGraphicsUnregisterResource)(self.raw.0) } {
                 // The GL context is gone, and has taken the object with it.
@@ -144,6 +146,7 @@ impl ResourceList {
         resources: impl Iterator<Item = &'a Resource>,
         stream: Stream,
     ) -> Result<()> {
+        let _relaxed = stream.context.relax_capture_mode();
         self.0.clear();
         self.0.extend(resources.map(|resource| resource.raw));
         let (count, list) = (self.0.len() as u32, self.0.as_mut_ptr().cast());

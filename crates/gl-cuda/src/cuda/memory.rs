@@ -14,7 +14,7 @@ impl DeviceMemory {
     pub fn zeroed(context: &Arc<Context>, bytes: usize, stream: Stream) -> Result<Self> {
         let mut address = 0;
         // SAFETY: the pointer is valid.
-        unsafe { cu!(context, cuMemAlloc_v2(&mut address, bytes)) }?;
+        unsafe { cu_beside_captures!(context, cuMemAlloc_v2(&mut address, bytes)) }?;
         let memory = Self { context: context.clone(), address };
         // SAFETY: the range was just allocated, and freeing it waits for the work.
         unsafe { cu!(context, cuMemsetD8Async(address, 0, bytes, stream.raw)) }?;
@@ -25,7 +25,8 @@ impl DeviceMemory {
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
         // SAFETY: we own it.
-        self.context.release(|| unsafe { cu!(self.context, cuMemFree_v2(self.address)) });
+        self.context
+            .release(|| unsafe { cu_beside_captures!(self.context, cuMemFree_v2(self.address)) });
     }
 }
 
@@ -39,7 +40,7 @@ impl PinnedMemory {
         let mut raw = Raw::NULL;
         // SAFETY: the pointer is valid, and on success leads to `bytes` writable bytes.
         unsafe {
-            cu!(context, cuMemHostAlloc(&mut raw.0, bytes, 0))?;
+            cu_beside_captures!(context, cuMemHostAlloc(&mut raw.0, bytes, 0))?;
             raw.0.cast::<u8>().write_bytes(0, bytes);
         }
         Ok(Self { context: context.clone(), raw })
@@ -53,6 +54,7 @@ impl PinnedMemory {
 impl Drop for PinnedMemory {
     fn drop(&mut self) {
         // SAFETY: we own it.
-        self.context.release(|| unsafe { cu!(self.context, cuMemFreeHost(self.raw.0)) });
+        self.context
+            .release(|| unsafe { cu_beside_captures!(self.context, cuMemFreeHost(self.raw.0)) });
     }
 }

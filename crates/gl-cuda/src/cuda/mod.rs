@@ -2,14 +2,20 @@
 //!
 //! Every function here expects its [`Context`] to be current, except `Drop`, which sees to that.
 
-/// Calls one of cudarc's raw functions, and turns its code into our error.
+/// Calls a driver function, and turns its code into our error.
 macro_rules! cu {
     ($context:expr, $function:ident($($argument:expr),*)) => {
-        $context.check(
-            stringify!($function),
-            gl_cuda_sys::CUresult(cudarc::driver::sys::$function($($argument),*) as u32),
-        )
+        $context.check(stringify!($function), ($context.driver.functions.$function)($($argument),*))
     };
+}
+
+/// As `cu!`, for a function that allocates, frees, waits or polls. CUDA would refuse those, and
+/// spoil the graph, while another thread captures one in the global mode.
+macro_rules! cu_beside_captures {
+    ($context:expr, $function:ident($($argument:expr),*)) => {{
+        let _relaxed = $context.relax_capture_mode();
+        cu!($context, $function($($argument),*))
+    }};
 }
 
 mod array;
@@ -17,6 +23,8 @@ mod context;
 mod copy;
 mod driver;
 mod external;
+mod functions;
+mod graph;
 mod graphics;
 mod memory;
 mod stream;

@@ -37,20 +37,20 @@ impl<'a> Stream<'a> {
     }
 
     pub fn is_capturing(self) -> Result<bool> {
-        let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        let mut status = 0;
         // SAFETY: the stream is alive, and the pointer valid.
         unsafe { cu!(self.context, cuStreamIsCapturing(self.raw, &mut status)) }?;
-        Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+        Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE as u32)
     }
 
     pub fn synchronize(self) -> Result<()> {
         // SAFETY: the stream is alive.
-        unsafe { cu!(self.context, cuStreamSynchronize(self.raw)) }
+        unsafe { cu_beside_captures!(self.context, cuStreamSynchronize(self.raw)) }
     }
 
     pub fn is_idle(self) -> Result<bool> {
         // SAFETY: the stream is alive.
-        ready(self.context, "cuStreamQuery", unsafe { sys::cuStreamQuery(self.raw) })
+        is_ready(unsafe { cu_beside_captures!(self.context, cuStreamQuery(self.raw)) })
     }
 
     pub fn wait(self, event: &Event) -> Result<()> {
@@ -59,10 +59,10 @@ impl<'a> Stream<'a> {
     }
 }
 
-fn ready(context: &Context, call: &'static str, code: sys::CUresult) -> Result<bool> {
-    match CUresult(code as u32) {
-        CUresult::ERROR_NOT_READY => Ok(false),
-        code => context.check(call, code).map(|()| true),
+fn is_ready(answer: Result<()>) -> Result<bool> {
+    match answer {
+        Err(Error::Cuda { code: CUresult::ERROR_NOT_READY, .. }) => Ok(false),
+        answer => answer.map(|()| true),
     }
 }
 
@@ -76,7 +76,7 @@ impl OwnedStream {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
         let (mut raw, flags) = (Raw::NULL, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
         // SAFETY: the pointer is valid.
-        unsafe { cu!(context, cuStreamCreate(&mut raw.0, flags)) }?;
+        unsafe { cu_beside_captures!(context, cuStreamCreate(&mut raw.0, flags)) }?;
         Ok(Self { context: context.clone(), raw })
     }
 
@@ -88,7 +88,9 @@ impl OwnedStream {
 impl Drop for OwnedStream {
     fn drop(&mut self) {
         // SAFETY: we own it, and the driver lets queued work finish.
-        self.context.release(|| unsafe { cu!(self.context, cuStreamDestroy_v2(self.raw.0)) });
+        self.context.release(|| unsafe {
+            cu_beside_captures!(self.context, cuStreamDestroy_v2(self.raw.0))
+        });
     }
 }
 
@@ -118,12 +120,12 @@ impl Event {
 
     pub fn is_finished(&self) -> Result<bool> {
         // SAFETY: the event is alive.
-        ready(&self.context, "cuEventQuery", unsafe { sys::cuEventQuery(self.raw.0) })
+        is_ready(unsafe { cu_beside_captures!(self.context, cuEventQuery(self.raw.0)) })
     }
 
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the event is alive.
-        unsafe { cu!(self.context, cuEventSynchronize(self.raw.0)) }
+        unsafe { cu_beside_captures!(self.context, cuEventSynchronize(self.raw.0)) }
     }
 }
 

@@ -103,7 +103,9 @@ pub(super) fn list(
 /// # Errors
 /// If CUDA fails.
 pub fn direct3d_device(context: &CudaContext) -> Result<Option<IDirect3DDevice9>> {
-    let (get, _restore) = (functions(&Driver::start()?)?.cuD3D9GetDirect3DDevice, Current::save()?);
+    let driver = Driver::start()?;
+    let get = functions(&driver)?.cuD3D9GetDirect3DDevice;
+    let _restore = Current::save(&driver)?;
     context.bind_to_thread()?;
     let mut raw = std::ptr::null_mut();
     // SAFETY: the pointer is valid. The context holds a reference to its device, and we add our own.

@@ -1,7 +1,7 @@
 //! Framebuffers of our own, for images that GL can only blit or read through one.
 
 use super::{
-    Gl, GlObject, Plane,
+    Gl, GlName, GlObject, Plane,
     object::{Garbage, no_name, signed},
     plane::{face_target, is_layered},
 };
@@ -14,26 +14,70 @@ use glow::{DRAW_FRAMEBUFFER, HasContext, NativeRenderbuffer, NativeTexture, READ
 use scopeguard::guard;
 use std::cell::Cell;
 
-/// Images that stand between a buffer and what GL can only blit, kept from frame to frame.
+/// An image of ours, with its internal format and its size.
+type ScratchImage = Cell<Option<(GlObject, u32, Extent)>>;
+
+/// Small helper objects, each made at its first use and kept from frame to frame.
 #[derive(Default)]
 pub(super) struct Scratch {
-    pub upload: Cell<Option<(GlObject, u32, Extent)>>,
-    pub resolve: Cell<Option<(GlObject, u32, Extent)>>,
+    /// Stands between a buffer and an image that GL can only blit to.
+    pub upload: ScratchImage,
+    /// Takes the resolved texels of a multisampled image.
+    pub resolve: ScratchImage,
+    /// Shows whether blits arrive.
+    pub blit_test: ScratchImage,
+    /// A buffer of one byte.
+    pub byte: Cell<Option<GlName>>,
+    /// An occlusion query that has ended.
+    pub query: Cell<Option<glow::Query>>,
+    /// A framebuffer that has nothing attached between calls.
+    framebuffer: Cell<Option<glow::Framebuffer>>,
 }
 
 impl Scratch {
     pub fn delete(&self, gl: &Gl) {
-        for (object, ..) in [self.upload.take(), self.resolve.take()].into_iter().flatten() {
+        let images = [&self.upload, &self.resolve, &self.blit_test];
+        let images = images.into_iter().filter_map(|image| Some(image.take()?.0));
+        for object in images.chain(self.byte.take().map(GlObject::Buffer)) {
             gl.delete(Garbage::Object(object));
+        }
+        // SAFETY: the context is current.
+        unsafe {
+            if let Some(query) = self.query.take() {
+                gl.glow.delete_query(query);
+            }
+            if let Some(framebuffer) = self.framebuffer.take() {
+                gl.glow.delete_framebuffer(framebuffer);
+            }
         }
     }
 }
 
 impl Gl {
-    /// A single-sampled texture or renderbuffer with the size and format of `like`.
-    pub(super) fn scratch_image(
+    /// The caller detaches whatever it attaches.
+    pub(super) fn bind_empty_framebuffer(&self, side: u32) -> Result<impl Sized> {
+        let framebuffer = match self.scratch.framebuffer.get() {
+            Some(framebuffer) => framebuffer,
+            // SAFETY: the context is current.
+            None => unsafe { self.glow.create_framebuffer() }.map_err(no_name)?,
+        };
+        self.scratch.framebuffer.set(Some(framebuffer));
+        Ok(self.bind(side, Some(framebuffer.0)))
+    }
+
+    /// A texture with the size and format of `like`.
+    pub(super) fn scratch_texture(&self, kept: &ScratchImage, like: &Plane) -> Result<Plane> {
+        self.scratch_image(kept, like, false)
+    }
+
+    /// A single-sampled renderbuffer with the size and format of `like`.
+    pub(super) fn scratch_renderbuffer(&self, kept: &ScratchImage, like: &Plane) -> Result<Plane> {
+        self.scratch_image(kept, like, true)
+    }
+
+    fn scratch_image(
         &self,
-        kept: &Cell<Option<(GlObject, u32, Extent)>>,
+        kept: &ScratchImage,
         like: &Plane,
         renderbuffer: bool,
     ) -> Result<Plane> {
@@ -73,13 +117,26 @@ impl Gl {
         size: Extent,
         row: u32,
     ) -> Result<()> {
+        self.require_blits(if from.0.multisampled { from.0.object } else { to.object })?;
+        self.blit_unchecked(from, to, format, size, row)
+    }
+
+    /// As `blit`, but conditional rendering may discard it.
+    pub(super) fn blit_unchecked(
+        &self,
+        from: (&Plane, u32),
+        to: &Plane,
+        format: Format,
+        size: Extent,
+        row: u32,
+    ) -> Result<()> {
         let _plain = self.plain_framebuffer();
         let _source = self.attach(READ_FRAMEBUFFER, from.0, from.1, format)?;
         let _destination = self.attach(DRAW_FRAMEBUFFER, to, 0, format)?;
         if to.name().is_none() && self.is_es() && self.integer(glow::SAMPLE_BUFFERS) != 0 {
             return Err(self.lacks("write to a multisampled window; draw a texture instead"));
         }
-        let ([width, height, _], y, mask) = (signed(size), row as i32, aspect(format).1);
+        let ([width, height, _], y, mask) = (signed(size), row as i32, blit_mask(format));
         // SAFETY: the context is current.
         unsafe {
             self.glow.blit_framebuffer(
@@ -108,7 +165,7 @@ impl Gl {
     ) -> Result<impl Sized> {
         let gl = &self.glow;
         let Some(name) = plane.name() else { return Ok((self.bind(side, None), None)) };
-        let (point, level) = (aspect(format).0, plane.level as i32);
+        let (point, level) = (attachment_point(format), plane.level as i32);
         // SAFETY: the context is current.
         let guards = unsafe {
             let framebuffer = gl.create_framebuffer().map_err(no_name)?;
@@ -145,11 +202,18 @@ impl Gl {
     }
 }
 
-/// The attachment point and the blit mask.
-fn aspect(format: Format) -> (u32, u32) {
+pub(super) fn attachment_point(format: Format) -> u32 {
     match format.row().class {
-        Class::Depth => (glow::DEPTH_ATTACHMENT, glow::DEPTH_BUFFER_BIT),
-        Class::Stencil => (glow::STENCIL_ATTACHMENT, glow::STENCIL_BUFFER_BIT),
-        _ => (glow::COLOR_ATTACHMENT0, glow::COLOR_BUFFER_BIT),
+        Class::Depth => glow::DEPTH_ATTACHMENT,
+        Class::Stencil => glow::STENCIL_ATTACHMENT,
+        _ => glow::COLOR_ATTACHMENT0,
+    }
+}
+
+fn blit_mask(format: Format) -> u32 {
+    match format.row().class {
+        Class::Depth => glow::DEPTH_BUFFER_BIT,
+        Class::Stencil => glow::STENCIL_BUFFER_BIT,
+        _ => glow::COLOR_BUFFER_BIT,
     }
 }

@@ -1,11 +1,8 @@
 //! Pack and unpack by compute shader, several times faster than the driver's own.
 
-use super::{Gl, GlName, Plane, state::swap};
+use super::{Gl, GlName, Plane, program::STORAGE, state::swap};
 use crate::{Format, shape::ImageShape};
-use glow::{
-    HasContext, NativeBuffer, NativeProgram, NativeTexture, SHADER_STORAGE_BUFFER, TEXTURE_2D,
-};
-use scopeguard::guard;
+use glow::{HasContext, NativeBuffer, NativeTexture, SHADER_STORAGE_BUFFER, TEXTURE_2D};
 use std::cell::OnceCell;
 
 /// The rows that one invocation moves.
@@ -22,14 +19,11 @@ const VIEWS: [(u32, &str, &str, &str); 5] = [
 
 /// By view and direction. Each is compiled at its first use, and is `None` if that failed.
 #[derive(Default)]
-pub(super) struct Programs([[OnceCell<Option<glow::Program>>; 2]; VIEWS.len()]);
+pub(super) struct CopyShaders([[OnceCell<Option<glow::Program>>; 2]; VIEWS.len()]);
 
-impl Programs {
-    pub fn delete(&self, gl: &Gl) {
-        for &program in self.0.iter().flatten().filter_map(OnceCell::get).flatten() {
-            // SAFETY: the context is current.
-            unsafe { gl.glow.delete_program(program) }
-        }
+impl CopyShaders {
+    pub fn compiled(&self) -> impl Iterator<Item = glow::Program> {
+        self.0.iter().flatten().filter_map(|program| *program.get()?)
     }
 }
 
@@ -42,20 +36,24 @@ impl Gl {
         buffer: GlName,
         unpack: bool,
     ) -> bool {
-        let Some(programs) = self.programs.as_ref().filter(|_| self.shader_fits(plane, picture))
-        else {
+        let can_run = self.has_compute
+            && self.shader_fits(plane, picture)
+            && self.can_change_program()
+            && !self.may_be_conditional();
+        if !can_run {
             return false;
-        };
+        }
         let texel = picture.format.texel_bytes();
         let (view, per_word) = (texel.ilog2() as usize, 4 / texel.min(4) as u32);
-        let program = programs.0[view][usize::from(unpack)]
-            .get_or_init(|| self.compile(view, per_word, unpack));
+        let program = self.copy_shaders.0[view][usize::from(unpack)]
+            .get_or_init(|| self.compile(&source(view, per_word, unpack)));
         let _texture = self.bind(TEXTURE_2D, plane.name());
         let (Some(program), Some(_filters)) = (*program, self.complete_for_images(plane)) else {
             return false;
         };
-        let Some(_program) = self.use_program(program) else { return false };
-        let _bindings = (self.keep_image_unit(), self.keep_storage_binding());
+        let _program = self.use_program(program);
+        let _image_unit = self.keep_image_unit();
+        let _binding = self.keep_bindings::<1>(STORAGE, 1);
         let access = if unpack { glow::WRITE_ONLY } else { glow::READ_ONLY };
         let (gl, texture, size) = (&self.glow, plane.name().map(NativeTexture), picture.size);
         // SAFETY: the context is current, and the buffer holds the whole picture.
@@ -98,7 +96,12 @@ impl Gl {
         let base = get(glow::TEXTURE_BASE_LEVEL);
         let reachable = match fixed {
             true => (base..=get(glow::TEXTURE_MAX_LEVEL)).contains(&plane.level),
-            false => plane.level == base && base <= get(glow::TEXTURE_MAX_LEVEL) && !self.is_es(),
+            false => {
+                plane.level == base
+                    && base <= get(glow::TEXTURE_MAX_LEVEL)
+                    && !self.is_es()
+                    && !self.mesa_would_move(plane)
+            }
         };
         let unfilterable = !self.can_filter(plane.format?);
         reachable.then(|| {
@@ -113,101 +116,21 @@ impl Gl {
         })
     }
 
-    /// `None` if the user's program could not be put back afterwards.
-    fn use_program(&self, program: glow::Program) -> Option<impl Sized> {
-        let gl = &self.glow;
-        let current = GlName::new(self.integer(glow::CURRENT_PROGRAM) as u32).map(NativeProgram);
-        let capturing = self.integer(glow::TRANSFORM_FEEDBACK_ACTIVE) != 0;
-        // SAFETY: the context is current.
-        unsafe {
-            let doomed = current
-                .is_some_and(|it| gl.get_program_parameter_i32(it, glow::DELETE_STATUS) != 0);
-            (!capturing && !doomed).then(|| swap(current, Some(program), |it| gl.use_program(it)))
-        }
+    /// Mesa joins the levels of a mutable texture in new memory when a shader first uses it, and
+    /// a framebuffer that has it attached goes on showing the old.
+    fn mesa_would_move(&self, plane: &Plane) -> bool {
+        let has_next_level =
+            || self.bound_plane(plane.object, TEXTURE_2D, plane.level + 1, 0).is_ok();
+        self.version.contains("Mesa") && has_next_level()
     }
+}
 
-    fn keep_image_unit(&self) -> impl Sized {
-        let saved = [
-            glow::IMAGE_BINDING_NAME,
-            glow::IMAGE_BINDING_LEVEL,
-            glow::IMAGE_BINDING_LAYERED,
-            glow::IMAGE_BINDING_LAYER,
-            glow::IMAGE_BINDING_ACCESS,
-            glow::IMAGE_BINDING_FORMAT,
-        ]
-        // SAFETY: the context is current, and each answer is one integer.
-        .map(|name| unsafe { self.glow.get_parameter_indexed_i32(name, 0) });
-        guard(saved, |[name, level, layered, layer, access, format]| {
-            let texture = GlName::new(name as u32).map(NativeTexture);
-            // An empty unit can report a format that GLES does not let us set.
-            let format =
-                if self.is_es() && texture.is_none() { glow::R32UI } else { format as u32 };
-            // SAFETY: the context is current.
-            unsafe {
-                self.glow.bind_image_texture(
-                    0,
-                    texture,
-                    level,
-                    layered != 0,
-                    layer,
-                    access as u32,
-                    format,
-                )
-            }
-        })
-    }
-
-    fn keep_storage_binding(&self) -> impl Sized {
-        let saved = [
-            glow::SHADER_STORAGE_BUFFER_BINDING,
-            glow::SHADER_STORAGE_BUFFER_START,
-            glow::SHADER_STORAGE_BUFFER_SIZE,
-        ]
-        // SAFETY: the context is current, and each answer is one integer.
-        .map(|name| unsafe { self.glow.get_parameter_indexed_i64(name, 0) });
-        let generic = self.bound(SHADER_STORAGE_BUFFER);
-        guard(saved, move |[name, start, size]| {
-            let (target, name) = (SHADER_STORAGE_BUFFER, name as u32);
-            // SAFETY: the context is current.
-            unsafe {
-                match size {
-                    0 => self.glow.bind_buffer_base(target, 0, GlName::new(name).map(NativeBuffer)),
-                    _ => {
-                        (self.core.BindBufferRange)(target, 0, name, start as isize, size as isize)
-                    }
-                }
-            }
-            self.rebind(target, generic);
-        })
-    }
-
-    fn compile(&self, view: usize, per_word: u32, unpack: bool) -> Option<glow::Program> {
-        let (_, layout, word, channels) = VIEWS[view];
-        let version = if self.is_es() { "310 es" } else { "430" };
-        let source = format!(
-            "#version {version}\n#define LAYOUT {layout}\n#define WORD {word}\n\
-             #define CHANNELS {channels}\n#define PER_WORD {per_word}\n#define ROWS {ROWS}\n\
-             #define UNPACK {}\n{}",
-            u8::from(unpack),
-            include_str!("transfer.comp"),
-        );
-        let gl = &self.glow;
-        // SAFETY: the context is current.
-        unsafe {
-            let shader =
-                guard(gl.create_shader(glow::COMPUTE_SHADER).ok()?, |it| gl.delete_shader(it));
-            let program = gl.create_program().ok()?;
-            gl.shader_source(*shader, &source);
-            gl.compile_shader(*shader);
-            gl.attach_shader(program, *shader);
-            gl.link_program(program);
-            if gl.get_program_link_status(program) {
-                return Some(program);
-            }
-            let log = gl.get_shader_info_log(*shader);
-            log::warn!("pixel buffers use the driver's slower copy, as a shader failed: {log}");
-            gl.delete_program(program);
-        }
-        None
-    }
+fn source(view: usize, per_word: u32, unpack: bool) -> String {
+    let (_, layout, word, channels) = VIEWS[view];
+    format!(
+        "#define LAYOUT {layout}\n#define WORD {word}\n#define CHANNELS {channels}\n\
+         #define PER_WORD {per_word}\n#define ROWS {ROWS}\n#define UNPACK {}\n{}",
+        u8::from(unpack),
+        include_str!("transfer.comp"),
+    )
 }

@@ -1,21 +1,22 @@
-//! One GL context: what it can do, whether it is current, and its error flag.
+//! One GL context: what it can do, and whether it is current.
 
 use super::{
-    CurrentContext, External, blit::Scratch, compute::Programs, functions as table, object::Garbage,
+    CurrentContext, External, blit::Scratch, claim::Witness, compute::CopyShaders,
+    functions as table, object::Garbage, touch::IdleShaders,
 };
 use crate::{Error, Result};
 use glow::HasContext;
 use std::{
     cell::RefCell,
     ffi::{CStr, c_void},
-    hash::{BuildHasher, RandomState},
 };
+
+const CONTEXT_FLAG_NO_ERROR_BIT: u32 = 0x8;
 
 pub(crate) struct Gl {
     pub(super) glow: glow::Context,
     pub current: CurrentContext,
-    /// A sampler with a random parameter. A new context can get a dead one's handle, but not this.
-    witness: (glow::Sampler, f32),
+    pub(super) witness: Witness,
     pub vendor: String,
     pub renderer: String,
     pub version: String,
@@ -25,13 +26,22 @@ pub(crate) struct Gl {
     pub(super) compatibility: Option<table::Compatibility>,
     pub(super) buffer_storage: Option<table::BufferStorage>,
     pub(super) clear: Option<table::Clear>,
-    pub(super) direct_access: Option<table::DirectAccess>,
+    pub(super) multi_bind: Option<table::MultiBind>,
     pub(super) sub_image: Option<table::SubImage>,
-    pub(super) copy_image: Option<table::CopyImage>,
     pub(super) labels: Option<table::Labels>,
+    pub(super) conditional: Option<table::Conditional>,
+    pub(super) subroutines: Option<table::Subroutines>,
+    pub(super) viewports: Option<table::Viewports>,
+    pub(super) window_rectangles: Option<table::WindowRectangles>,
+    /// False in a no-error context.
+    pub(super) reports_errors: bool,
+    pub(super) has_debug_output: bool,
     pub(super) has_barriers: bool,
-    /// `None` without compute shaders.
-    pub(super) programs: Option<Programs>,
+    pub(super) has_compute: bool,
+    pub(super) has_imaging: bool,
+    pub(super) has_views: bool,
+    pub(super) copy_shaders: CopyShaders,
+    pub(super) idle_shaders: IdleShaders,
     /// The reason, if the context cannot import memory and semaphores.
     pub external: Result<External, String>,
     pub(super) scratch: Scratch,
@@ -65,12 +75,13 @@ impl Gl {
                 let needed = "be used: GL 3.3 with ARB_texture_storage, or GLES 3.1, is needed";
                 return Err(Error::UnsupportedGl { version, needed: needed.into() });
             };
+            let integer = |name| glow.get_parameter_i32(name) as u32;
+            let has_debug_output = has("GL_KHR_debug");
+            let flags = if !es || has_debug_output { integer(glow::CONTEXT_FLAGS) } else { 0 };
+            // A context that was made with no version has the old functions, and may name no profile.
             let compatibility = !es
-                && glow.get_parameter_i32(glow::CONTEXT_PROFILE_MASK) as u32
-                    & glow::CONTEXT_COMPATIBILITY_PROFILE_BIT
-                    != 0;
-            // Mesa's compatibility profile refuses to name a texture's target.
-            let tells_targets = !(compatibility && version.contains("Mesa"));
+                && integer(glow::CONTEXT_PROFILE_MASK) & glow::CONTEXT_CORE_PROFILE_BIT == 0
+                && flags & glow::CONTEXT_FLAG_FORWARD_COMPATIBLE_BIT == 0;
             let has_barriers = es || desktop((4, 2), "GL_ARB_shader_image_load_store");
             let has_compute = es
                 || desktop((4, 3), "GL_ARB_compute_shader")
@@ -80,12 +91,9 @@ impl Gl {
                     if $present { table::$table::load(loader, $suffix) } else { None }
                 };
             }
-            let witness = glow.create_sampler().map_err(|_| Error::NoGlContext)?;
-            let secret = (RandomState::new().hash_one(0) % 200_000) as f32 / -256.0;
-            glow.sampler_parameter_f32(witness, glow::TEXTURE_MIN_LOD, secret);
             Ok(Self {
                 current,
-                witness: (witness, glow.get_sampler_parameter_f32(witness, glow::TEXTURE_MIN_LOD)),
+                witness: Witness::new(&glow)?,
                 vendor: text(glow::VENDOR),
                 renderer: text(glow::RENDERER),
                 version,
@@ -103,16 +111,37 @@ impl Gl {
                         && desktop((4, 3), "GL_ARB_clear_buffer_object"),
                     ""
                 ),
-                direct_access: optional!(
-                    DirectAccess,
-                    desktop((4, 5), "GL_ARB_direct_state_access") && tells_targets,
+                multi_bind: optional!(MultiBind, desktop((4, 4), "GL_ARB_multi_bind"), ""),
+                sub_image: optional!(SubImage, desktop((4, 5), "GL_ARB_get_texture_sub_image"), ""),
+                labels: optional!(Labels, has_debug_output, if es { "KHR" } else { "" }),
+                conditional: optional!(
+                    Conditional,
+                    !es || has("GL_NV_conditional_render"),
+                    if es { "NV" } else { "" }
+                ),
+                subroutines: optional!(
+                    Subroutines,
+                    desktop((4, 0), "GL_ARB_shader_subroutine")
+                        && desktop((4, 0), "GL_ARB_tessellation_shader")
+                        && desktop((4, 1), "GL_ARB_separate_shader_objects"),
                     ""
                 ),
-                sub_image: optional!(SubImage, desktop((4, 5), "GL_ARB_get_texture_sub_image"), ""),
-                copy_image: optional!(CopyImage, desktop((4, 3), "GL_ARB_copy_image"), ""),
-                labels: optional!(Labels, has("GL_KHR_debug"), if es { "KHR" } else { "" }),
+                viewports: optional!(
+                    Viewports,
+                    desktop((4, 1), "GL_ARB_viewport_array") || has("GL_OES_viewport_array"),
+                    if es { "OES" } else { "" }
+                ),
+                window_rectangles: optional!(WindowRectangles, has("GL_EXT_window_rectangles"), ""),
+                reports_errors: flags & CONTEXT_FLAG_NO_ERROR_BIT == 0,
+                has_debug_output,
                 has_barriers,
-                programs: (has_barriers && has_compute).then(Programs::default),
+                has_compute: has_barriers && has_compute,
+                has_imaging: has("GL_ARB_imaging"),
+                has_views: desktop((4, 3), "GL_ARB_texture_view")
+                    || has("GL_OES_texture_view")
+                    || has("GL_EXT_texture_view"),
+                copy_shaders: CopyShaders::default(),
+                idle_shaders: IdleShaders::default(),
                 external: External::load(&glow, loader),
                 scratch: Scratch::default(),
                 garbage: RefCell::default(),
@@ -122,13 +151,7 @@ impl Gl {
     }
 
     pub fn is_current(&self) -> bool {
-        let (sampler, secret) = self.witness;
-        // SAFETY: a context is current, and neither call can fail.
-        self.current.is_current()
-            && unsafe {
-                (self.core.IsSampler)(sampler.0.get()) != 0
-                    && self.glow.get_sampler_parameter_f32(sampler, glow::TEXTURE_MIN_LOD) == secret
-            }
+        self.current.is_current() && self.sees(self.witness)
     }
 
     /// Checks that the context is current, and deletes what was waiting for that.
@@ -150,24 +173,8 @@ impl Gl {
         unsafe { self.glow.get_parameter_i32(name) }
     }
 
-    /// Clears the error flags, and returns the first. A lost context never stops reporting.
-    pub(super) fn take_error(&self) -> Option<u32> {
-        // SAFETY: the context is current.
-        let errors = (0..8).map(|_| unsafe { self.glow.get_error() });
-        errors.take_while(|&code| code != glow::NO_ERROR).reduce(|first, _| first)
-    }
-
-    /// Runs `work`, and turns a GL error that it raised into ours. Never for a hand-over.
-    pub fn checked<T>(&self, call: &'static str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        if let Some(code) = self.take_error() {
-            log::warn!("GL error {code:#06x} was already pending, and has been cleared");
-        }
-        let result = work();
-        match self.take_error() {
-            Some(glow::OUT_OF_MEMORY) => Err(Error::OutOfMemory { call }),
-            Some(code) => result.and(Err(Error::Gl { call, code })),
-            None => result,
-        }
+    pub(super) fn has_extension(&self, name: &str) -> bool {
+        self.glow.supported_extensions().contains(name)
     }
 
     pub fn finish(&self) {
@@ -188,9 +195,13 @@ impl Drop for Gl {
     fn drop(&mut self) {
         if self.enter().is_ok() {
             self.scratch.delete(self);
-            self.programs.iter().for_each(|programs| programs.delete(self));
             // SAFETY: the context is current.
-            unsafe { self.glow.delete_sampler(self.witness.0) }
+            unsafe {
+                for program in self.copy_shaders.compiled().chain(self.idle_shaders.compiled()) {
+                    self.glow.delete_program(program);
+                }
+                self.glow.delete_sampler(self.witness.sampler);
+            }
         }
     }
 }

@@ -10,6 +10,19 @@ use glow::{HasContext, NativeBuffer, NativeFramebuffer, NativeRenderbuffer, Nati
 /// Only the compatibility profile has it.
 const TEXTURE_BORDER: u32 = 0x1005;
 
+/// What stands behind an object's name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum GlStorage {
+    /// It stays for as long as the object.
+    Immutable,
+    /// An image's, which the user can replace.
+    Mutable,
+    /// A buffer's, which the user can replace. It came from `glBufferData` with this usage hint.
+    Hinted(u32),
+    /// Some of another texture's levels or layers.
+    View,
+}
+
 impl Gl {
     pub fn exists(&self, object: ObjectId) -> bool {
         // SAFETY: the context is current.
@@ -31,36 +44,41 @@ impl Gl {
     }
 
     /// The target of a texture that exists, be it one that CUDA takes or not.
-    pub(super) fn raw_target(&self, name: GlName) -> u32 {
-        if let Some(direct) = &self.direct_access {
-            let mut target = 0;
-            // SAFETY: the context is current, and the answer is one integer.
-            unsafe {
-                (direct.GetTextureParameteriv)(name.get(), glow::TEXTURE_TARGET, &mut target)
-            };
-            if target != 0 {
-                return target as u32;
-            }
-            // Mesa refuses the question for a buffer texture.
-            self.take_error();
+    pub(super) fn raw_target(&self, name: GlName) -> Result<u32> {
+        if let Some(functions) = &self.multi_bind {
+            // This call binds a texture to its own target, whichever that is.
+            let before = TEXTURE_TARGETS.map(|(target, _)| (target, self.bound(target)));
+            let unit = self.integer(glow::ACTIVE_TEXTURE) as u32 - glow::TEXTURE0;
+            // SAFETY: the context is current, and the list has one name.
+            unsafe { (functions.BindTextures)(unit, 1, &name.get()) };
+            let found = before.into_iter().find(|&(target, _)| self.bound(target) == Some(name));
+            let Some((target, users)) = found else { return Ok(glow::NONE) };
+            self.rebind(target, users);
+            return Ok(target);
         }
-        // Older GL cannot be asked, but binds a texture only to its own target. Each wrong guess
-        // raises an error, which we clear.
-        let binds = |&target: &u32| {
-            let _bound = self.bind(target, Some(name));
-            let right = self.bound(target) == Some(name);
-            if !right {
-                self.take_error();
+        // Older GL cannot be asked, but binds a texture only to its own target.
+        for (target, _) in TEXTURE_TARGETS {
+            if self.accepts(|| drop(self.bind(target, Some(name)))) == Some(true) {
+                return Ok(target);
             }
-            right
-        };
-        TEXTURE_TARGETS.iter().map(|known| known.0).find(binds).unwrap_or(glow::NONE)
+        }
+        if self.reports_errors {
+            return Ok(glow::NONE);
+        }
+        // A no-error context must not be given a wrong guess. Every GL has the first five targets.
+        let mut common = TEXTURE_TARGETS[..5].iter().map(|&(target, _)| target);
+        common.find(|&target| self.bound(target) == Some(name)).ok_or_else(|| {
+            self.lacks(format!(
+                "tell the target of texture {name}, since it reports no errors; bind the texture \
+                 to the active unit before this call"
+            ))
+        })
     }
 
     pub fn texture(&self, name: GlName) -> Result<GlObject> {
         let object = ObjectId::Texture(name);
         self.require(object)?;
-        let raw = self.raw_target(name);
+        let raw = self.raw_target(name)?;
         let reason = match (Target::from_gl(raw), raw) {
             (Some(target), _) => return Ok(GlObject::Texture(name, target)),
             (_, glow::TEXTURE_2D_MULTISAMPLE | glow::TEXTURE_2D_MULTISAMPLE_ARRAY) => MULTISAMPLED,
@@ -83,8 +101,8 @@ impl Gl {
         value
     }
 
-    /// The size of a buffer that CUDA can be given now.
-    pub fn describe_buffer(&self, name: GlName) -> Result<usize> {
+    /// The size of a buffer that CUDA can be given now, and what kind of storage it has.
+    pub fn describe_buffer(&self, name: GlName) -> Result<(usize, GlStorage)> {
         let object = ObjectId::Buffer(name);
         let _bound = self.bind(BUFFER, Some(name));
         if self.buffer_parameter(glow::BUFFER_MAPPED) != 0
@@ -94,10 +112,17 @@ impl Gl {
             let reason = "GL has it mapped; call glUnmapBuffer, or map it persistently".into();
             return Err(Error::Unsupported { object, reason });
         }
-        match self.buffer_parameter(glow::BUFFER_SIZE) {
-            ..=0 => Err(Error::NoStorage { object }),
-            bytes => Ok(bytes as usize),
+        let bytes = self.buffer_parameter(glow::BUFFER_SIZE);
+        if bytes <= 0 {
+            return Err(Error::NoStorage { object });
         }
+        let is_immutable = self.buffer_storage.is_some()
+            && self.buffer_parameter(glow::BUFFER_IMMUTABLE_STORAGE) != 0;
+        let storage = match is_immutable {
+            true => GlStorage::Immutable,
+            false => GlStorage::Hinted(self.buffer_parameter(glow::BUFFER_USAGE) as u32),
+        };
+        Ok((bytes as usize, storage))
     }
 
     /// A parameter of the texture that is bound to `target`.
@@ -106,13 +131,13 @@ impl Gl {
         unsafe { self.glow.get_tex_parameter_i32(target, name) as u32 }
     }
 
-    /// The levels that CUDA will see, and whether the storage is fixed.
-    pub fn describe_image(&self, image: GlObject) -> Result<(ImageShape, bool)> {
+    /// The levels that CUDA will see, and what kind of storage they have.
+    pub fn describe_image(&self, image: GlObject) -> Result<(ImageShape, GlStorage)> {
         let _bound = self.bind_object(image);
         let (object, gl_target) = (image.id(), image.gl_target());
         let plane = |level, face| self.bound_plane(object, gl_target, level, face);
         let GlObject::Texture(_, target) = image else {
-            return Ok((image_shape(&plane(0, 0)?, Target::Tex2d)?, false));
+            return Ok((image_shape(&plane(0, 0)?, Target::Tex2d)?, GlStorage::Mutable));
         };
         let parameter = |name| self.texture_parameter(gl_target, name);
         let (mut first, mut last) =
@@ -127,7 +152,8 @@ impl Gl {
         let chain = shape.full_chain().min(last.saturating_sub(first) + 1);
         shape.level_count = chain;
         if fixed {
-            return Ok((shape, true));
+            let is_view = self.is_view_of_a_part(gl_target);
+            return Ok((shape, if is_view { GlStorage::View } else { GlStorage::Immutable }));
         }
         let unsupported = |reason: &str| Err(Error::Unsupported { object, reason: reason.into() });
         if self.compatibility.is_some()
@@ -150,11 +176,27 @@ impl Gl {
         if !shape.levels().skip(1).all(is_whole) {
             shape.level_count = 1;
         }
-        Ok((shape, false))
+        Ok((shape, GlStorage::Mutable))
+    }
+
+    /// Whether the immutable texture that is bound to `target` is a view that starts past its
+    /// parent's first layer, or lacks some of its levels. GL cannot tell other views from textures.
+    fn is_view_of_a_part(&self, target: u32) -> bool {
+        let parameter = |name| self.texture_parameter(target, name);
+        self.has_views
+            && (parameter(glow::TEXTURE_VIEW_MIN_LAYER) != 0
+                || parameter(glow::TEXTURE_VIEW_MIN_LEVEL) != 0
+                || self.top_level(target) + 1 < parameter(glow::TEXTURE_IMMUTABLE_LEVELS))
     }
 
     /// The last level of the immutable texture that is bound to `target`.
     pub(super) fn top_level(&self, target: u32) -> u32 {
+        // A view's `TEXTURE_IMMUTABLE_LEVELS` is its parent's.
+        if self.has_views
+            && let count @ 1.. = self.texture_parameter(target, glow::TEXTURE_VIEW_NUM_LEVELS)
+        {
+            return count - 1;
+        }
         if self.is_es() || self.sub_image.is_some() {
             return self.texture_parameter(target, glow::TEXTURE_IMMUTABLE_LEVELS).max(1) - 1;
         }

@@ -1,11 +1,16 @@
 //! `EXT_memory_object` and `EXT_semaphore`: GL's side of the Shared transport.
 
 use super::{
-    Gl, GlObject, Owned,
+    Gl, GlName, GlObject, Owned,
     functions::{Imports, Loader, Sharing},
     object::{Garbage, signed},
 };
-use crate::{Result, os_handle::OsHandle, shape::Shape};
+use crate::{
+    Result,
+    error::log_failure,
+    os_handle::OsHandle,
+    shape::{ImageShape, Shape},
+};
 use glow::HasContext;
 use std::rc::Rc;
 
@@ -31,8 +36,9 @@ pub(crate) struct Barriers {
     buffers: Vec<u32>,
     textures: Vec<u32>,
     layouts: Vec<u32>,
-    /// The textures that CUDA may write, each with its target and its number of levels.
-    written: Vec<(u32, u32, u32)>,
+    /// Those of the buffers and of the textures that CUDA may write.
+    written_buffers: Vec<GlName>,
+    written_textures: Vec<(GlObject, ImageShape)>,
 }
 
 impl Barriers {
@@ -40,14 +46,18 @@ impl Barriers {
     pub fn set<'a>(&mut self, objects: impl Iterator<Item = (GlObject, &'a Shape, bool)>) {
         self.buffers.clear();
         self.textures.clear();
-        self.written.clear();
+        self.written_buffers.clear();
+        self.written_textures.clear();
         for (object, shape, is_written) in objects {
-            if let (Shape::Image(image), true) = (shape, is_written) {
-                self.written.push((object.name().get(), object.gl_target(), image.level_count));
-            }
-            match object {
-                GlObject::Buffer(name) => self.buffers.push(name.get()),
-                _ => self.textures.push(object.name().get()),
+            match shape {
+                Shape::Buffer(_) => {
+                    self.buffers.push(object.name().get());
+                    self.written_buffers.extend(is_written.then_some(object.name()));
+                }
+                Shape::Image(image) => {
+                    self.textures.push(object.name().get());
+                    self.written_textures.extend(is_written.then_some((object, *image)));
+                }
             }
         }
         self.layouts.resize(self.textures.len(), LAYOUT_GENERAL);
@@ -200,19 +210,9 @@ impl Gl {
             // SAFETY: the context is current.
             unsafe { barriers.pass(external.sharing.WaitSemaphore, semaphore) }
         }
-        // NVIDIA's driver can keep a level that was uploaded whole on the host too, and the wait
-        // does not discard that copy: glGetTexImage would give the old texels. Any write by GL
-        // does, and a texel copied onto itself is the cheapest, at about 1 µs.
-        let Some(functions) = &self.copy_image else { return };
-        for &(name, target, levels) in &barriers.written {
-            for level in 0..levels as i32 {
-                // SAFETY: the context is current.
-                unsafe {
-                    (functions.CopyImageSubData)(
-                        name, target, level, 0, 0, 0, name, target, level, 0, 0, 0, 1, 1, 1,
-                    )
-                }
-            }
-        }
+        // The wait does not discard the copies that NVIDIA's driver keeps on the host.
+        let buffers = self.discard_buffer_copies(&barriers.written_buffers);
+        let textures = self.discard_texture_copies(&barriers.written_textures);
+        log_failure("showing GL what CUDA wrote", buffers.and(textures));
     }
 }

@@ -34,6 +34,7 @@ macro_rules! functions {
 functions! {
     /// In GL 3.3 and GLES 3.1.
     Core {
+        BeginQuery(u32, u32);
         BufferData(u32, isize, *const u8, u32);
         BindBufferRange(u32, u32, u32, isize, isize);
         CopyBufferSubData(u32, u32, isize, isize, isize);
@@ -45,7 +46,28 @@ functions! {
         GetBufferSubData(u32, isize, isize, *mut u8);
     }
     Compatibility {
+        LoadMatrixf(*const f32);
+        MatrixMode(u32);
         PixelTransferf(u32, f32);
+    }
+    Conditional {
+        BeginConditionalRender(u32, u32);
+        EndConditionalRender();
+    }
+    Subroutines {
+        GetProgramPipelineiv(u32, u32, *mut i32);
+        GetProgramStageiv(u32, u32, u32, *mut i32);
+        GetUniformSubroutineuiv(u32, i32, *mut u32);
+        UniformSubroutinesuiv(u32, i32, *const u32);
+    }
+    /// Switches for one viewport alone.
+    Viewports {
+        Disablei(u32, u32);
+        Enablei(u32, u32);
+    }
+    WindowRectangles {
+        GetIntegeri_v(u32, u32, *mut i32);
+        WindowRectanglesEXT(u32, i32, *const i32);
     }
     BufferStorage {
         BufferStorage(u32, isize, *const u8, u32);
@@ -54,14 +76,11 @@ functions! {
         ClearBufferData(u32, u32, u32, u32, *const u8);
         ClearTexImage(u32, i32, u32, u32, *const u8);
     }
-    DirectAccess {
-        GetTextureParameteriv(u32, u32, *mut i32);
+    MultiBind {
+        BindTextures(u32, i32, *const u32);
     }
     SubImage {
         GetTextureSubImage(u32, i32, i32, i32, i32, i32, i32, i32, u32, u32, i32, *mut u8);
-    }
-    CopyImage {
-        CopyImageSubData(u32, u32, i32, i32, i32, i32, u32, u32, i32, i32, i32, i32, i32, i32, i32);
     }
     Labels {
         GetObjectLabel(u32, u32, i32, *mut i32, *mut u8);

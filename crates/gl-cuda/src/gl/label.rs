@@ -1,20 +1,14 @@
 //! KHR_debug labels, and the tag in one that tells an object from a later one of the same name.
 
 use super::{Gl, GlObject};
-use parking_lot::Mutex;
-use std::{
-    collections::BTreeSet,
-    hash::{BuildHasher, RandomState},
-};
+use std::hash::{BuildHasher, RandomState};
 
 /// The least `MAX_LABEL_LENGTH` that the specification allows, and the one that drivers have.
 const CAPACITY: usize = 256;
 
-/// The tags in use in this process, so that no two `Interop`s adopt one object.
-static LIVE: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-
 /// A suffix on an object's label.
-pub(crate) struct Tag(String);
+#[derive(Clone)]
+pub(super) struct Tag(String);
 
 impl Tag {
     const PREFIX: &str = " [gl-cuda ";
@@ -23,17 +17,6 @@ impl Tag {
     fn find(label: &[u8]) -> Option<std::ops::Range<usize>> {
         let is_tag = |text: &[u8]| text.starts_with(Self::PREFIX.as_bytes());
         label.windows(Self::LENGTH).position(is_tag).map(|start| start..start + Self::LENGTH)
-    }
-}
-
-impl Drop for Tag {
-    fn drop(&mut self) {
-        let mut live = LIVE.lock();
-        live.remove(&self.0);
-        if live.is_empty() {
-            // Frees the last node, which a plug-in would leak at each unload.
-            live.clear();
-        }
     }
 }
 
@@ -81,7 +64,7 @@ impl Gl {
     }
 
     /// `None` without KHR_debug, or if the user's label leaves no room.
-    pub fn tag(&self, object: GlObject) -> Option<Tag> {
+    pub(super) fn tag(&self, object: GlObject) -> Option<Tag> {
         let mut label = self.untagged(object);
         if self.labels.is_none() || label.len() + Tag::LENGTH >= CAPACITY {
             return None;
@@ -89,25 +72,17 @@ impl Gl {
         let tag = format!("{}{:012x}]", Tag::PREFIX, RandomState::new().hash_one(0) >> 16);
         label.extend_from_slice(tag.as_bytes());
         self.write_label(object, &label);
-        LIVE.lock().insert(tag.clone());
         Some(Tag(tag))
     }
 
-    pub fn has_tag(&self, object: GlObject, tag: &Tag) -> bool {
+    pub(super) fn has_tag(&self, object: GlObject, tag: &Tag) -> bool {
         self.with_label(object, |label| {
             Tag::find(label).is_some_and(|found| &label[found] == tag.0.as_bytes())
         })
     }
 
-    pub fn has_live_tag(&self, object: GlObject) -> bool {
-        self.with_label(object, |label| {
-            let found = Tag::find(label).and_then(|found| str::from_utf8(&label[found]).ok());
-            found.is_some_and(|found| LIVE.lock().contains(found))
-        })
-    }
-
-    pub fn untag(&self, object: GlObject, tag: Tag) {
-        if self.exists(object.id()) && self.has_tag(object, &tag) {
+    pub(super) fn untag(&self, object: GlObject, tag: &Tag) {
+        if self.exists(object.id()) && self.has_tag(object, tag) {
             self.write_label(object, &self.untagged(object));
         }
     }

@@ -7,22 +7,29 @@
 
 mod blit;
 mod bytes;
+mod claim;
 mod compute;
+mod conditional;
 mod context;
 mod current;
 mod describe;
+mod errors;
 mod external;
 mod functions;
 mod label;
 mod object;
+mod pixel_transfer;
 mod pixels;
 mod plane;
+mod program;
 mod state;
+mod touch;
 
+pub(crate) use claim::Claim as NameClaim;
 pub(crate) use context::Gl;
 pub(crate) use current::CurrentContext;
+pub(crate) use describe::GlStorage;
 pub(crate) use external::{Barriers, External};
-pub(crate) use label::Tag;
 pub(crate) use object::{Fence, GlObject, Owned};
 pub(crate) use pixels::Pixels;
 pub use plane::GlImage;

@@ -70,8 +70,8 @@ impl Gl {
         for slab in Slab::split(shape, usize::MAX) {
             // The shader must know whether the format is an unsized one.
             let by_shader = offset == 0 && shape.target == Target::Tex2d && {
-                let real =
-                    self.plane(GlImage::TextureLevel(image.name(), slab.level), shape, !to_buffer)?;
+                let level = GlImage::TextureLevel(image.name(), slab.level);
+                let real = self.plane(level, shape, !to_buffer, |_| Some(image.gl_target()))?;
                 self.compute_transfer(
                     &real,
                     &ImageShape::flat(shape.format, slab.size),
@@ -118,23 +118,25 @@ impl Gl {
             _ if plane.has_depth || plane.has_stencil => false,
             _ => is_integer(picture.format) == plane.format.is_some_and(is_integer),
         };
-        let expected = || format!("one that converts to {}", picture.format);
-        fits.then_some(()).ok_or_else(|| Error::WrongFormat {
-            object,
-            expected: expected(),
-            actual: plane.format_name(),
-        })
+        if fits { Ok(()) } else { Err(does_not_convert(plane, picture.format)) }
     }
 
-    fn pack(&self, plane: &Plane, format: Format, slab: Slab, mut to: Pixels) -> Result<()> {
+    pub(super) fn pack(
+        &self,
+        plane: &Plane,
+        format: Format,
+        slab: Slab,
+        mut to: Pixels,
+    ) -> Result<()> {
         to.check(slab, format);
+        let (layout, ty) =
+            plane.layout_as(format).ok_or_else(|| does_not_convert(plane, format))?;
         if plane.multisampled {
-            let resolved = self.scratch_image(&self.scratch.resolve, plane, true)?;
+            let resolved = self.scratch_renderbuffer(&self.scratch.resolve, plane)?;
             self.blit((plane, slab.layer), &resolved, format, slab.size, 0)?;
             return self.pack(&resolved, format, resolved.slab(), to);
         }
         let _pixels = self.plain_pixels(glow::PIXEL_PACK_BUFFER, to.buffer());
-        let (layout, ty) = format.row().pack;
         let ([width, height, depth], row) = (signed(slab.size), slab.row as i32);
         if let (Some(functions), ObjectId::Texture(name)) = (&self.sub_image, plane.object) {
             let (level, layer) = (slab.level as i32, slab.layer as i32);
@@ -195,7 +197,7 @@ impl Gl {
                     Class::Depth => "GL_NV_read_depth",
                     _ => "GL_NV_read_stencil",
                 };
-                return self.glow.supported_extensions().contains(needs);
+                return self.has_extension(needs);
             }
             Class::Uint => Format::Rgba32Ui,
             Class::Sint => Format::Rgba32I,
@@ -211,7 +213,13 @@ impl Gl {
         [always.row().pack, chosen].contains(&format.row().pack)
     }
 
-    fn unpack(&self, plane: &Plane, format: Format, slab: Slab, from: Pixels) -> Result<()> {
+    pub(super) fn unpack(
+        &self,
+        plane: &Plane,
+        format: Format,
+        slab: Slab,
+        from: Pixels,
+    ) -> Result<()> {
         from.check(slab, format);
         let object = plane.object;
         let refuse = |reason: &str| Err(Error::Unsupported { object, reason: reason.into() });
@@ -220,17 +228,20 @@ impl Gl {
                 "it is multisampled or compressed; write a plain texture, and draw that",
             );
         }
-        if (plane.has_depth || plane.has_stencil) && plane.format != Some(format) {
-            return refuse("depth and stencil are written only to an image of the same format");
+        if (plane.has_depth || plane.has_stencil) && plane.format.is_none() {
+            return refuse(
+                "depth is written only to Depth16 or Depth32F, and stencil only to Stencil8",
+            );
         }
+        let (mut layout, ty) =
+            plane.layout_as(format).ok_or_else(|| does_not_convert(plane, format))?;
         if !matches!(object, ObjectId::Texture(_)) {
             let like =
                 Plane::known(object, plane.target, plane.format.unwrap_or(format), slab.size);
-            let between = self.scratch_image(&self.scratch.upload, &like, false)?;
+            let between = self.scratch_texture(&self.scratch.upload, &like)?;
             self.unpack(&between, format, between.slab(), from)?;
             return self.blit((&between, 0), plane, format, slab.size, slab.row);
         }
-        let (mut layout, ty) = format.row().pack;
         let _pixels = self.plain_pixels(glow::PIXEL_UNPACK_BUFFER, from.buffer());
         // GLES converts nothing, not even by dropping the fourth channel.
         let exact = plane.format.is_some_and(|own| own.row().pack == format.row().pack);
@@ -260,6 +271,14 @@ impl Gl {
             }
         }
         Ok(())
+    }
+}
+
+fn does_not_convert(plane: &Plane, format: Format) -> Error {
+    Error::WrongFormat {
+        object: plane.object,
+        expected: format!("one that converts to {format}"),
+        actual: plane.format_name(),
     }
 }
 

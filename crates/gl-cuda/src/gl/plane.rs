@@ -40,7 +40,24 @@ pub(crate) struct Plane {
     pub(super) has_stencil: bool,
     pub(super) compressed: bool,
     pub multisampled: bool,
+    /// Set for a format from before GL 3, which has no red channel.
+    pub(super) legacy: Option<Legacy>,
 }
+
+/// The channels of an ALPHA, LUMINANCE, LUMINANCE_ALPHA or INTENSITY format.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Legacy {
+    Alpha,
+    /// Or intensity, which GL packs and unpacks in the same way.
+    Luminance,
+    LuminanceAlpha,
+    /// Any of them with integers, for which GL has other layouts.
+    Integer,
+}
+
+const TEXTURE_LUMINANCE_SIZE: u32 = 0x8060;
+/// The formats of `EXT_texture_integer`. Those that GL 3 took over are in our table.
+const INTEGER_FORMATS: std::ops::RangeInclusive<u32> = 0x8D70..=0x8D93;
 
 impl Plane {
     /// A level of an image whose shape is known.
@@ -63,6 +80,7 @@ impl Plane {
             has_stencil: format.row().class == Class::Stencil,
             compressed: false,
             multisampled: false,
+            legacy: None,
         }
     }
 
@@ -81,8 +99,29 @@ impl Plane {
             (_, glow::DEPTH_COMPONENT24) => "DEPTH_COMPONENT24".into(),
             (_, glow::DEPTH24_STENCIL8) => "DEPTH24_STENCIL8".into(),
             (_, glow::DEPTH32F_STENCIL8) => "DEPTH32F_STENCIL8".into(),
+            _ if self.legacy == Some(Legacy::Alpha) => "ALPHA".into(),
+            _ if self.legacy == Some(Legacy::Luminance) => "LUMINANCE or INTENSITY".into(),
+            _ if self.legacy == Some(Legacy::LuminanceAlpha) => "LUMINANCE_ALPHA".into(),
             (_, internal) => format!("{internal:#06x}"),
         }
+    }
+
+    /// The `format` and `type` under which GL moves this plane's texels as those of `format`.
+    /// `None` if it would lose a channel or make one up.
+    pub(super) fn layout_as(&self, format: Format) -> Option<(u32, u32)> {
+        let (layout, ty) = format.row().pack;
+        let layout = match (self.legacy, layout) {
+            (None, _) => layout,
+            (Some(Legacy::Integer), _) => return None,
+            // A blit or a read through a framebuffer knows only red, green, blue and alpha.
+            _ if !matches!(self.object, ObjectId::Texture(_)) => return None,
+            (Some(Legacy::Alpha), glow::RED) => glow::ALPHA,
+            (Some(Legacy::Luminance), glow::RED) => glow::RED,
+            (Some(Legacy::LuminanceAlpha), glow::RG) => glow::LUMINANCE_ALPHA,
+            (Some(_), glow::RGBA) if !format.is_padded() => glow::RGBA,
+            (Some(_), _) => return None,
+        };
+        Some((layout, ty))
     }
 
     /// Why CUDA cannot adopt an image of this format, and what works instead.
@@ -90,6 +129,12 @@ impl Plane {
         let name = self.format_name();
         if self.compressed {
             return format!("its format {name} is compressed; draw it into an RGBA8 texture first");
+        }
+        if self.legacy.is_some() {
+            return format!(
+                "its format {name} has no red channel; copy it with PixelBuffer::read_from, to a \
+                 format with as many channels"
+            );
         }
         let what = if self.has_depth { "the depth format" } else { "the format" };
         let created = match self.format {
@@ -161,6 +206,20 @@ impl Gl {
             plane.has_stencil =
                 get(glow::TEXTURE_STENCIL_SIZE, glow::RENDERBUFFER_STENCIL_SIZE) != 0;
             plane.compressed = is_texture && get(glow::TEXTURE_COMPRESSED, 0) != 0;
+            let is_colour = !plane.has_depth && !plane.has_stencil;
+            if is_colour && get(glow::TEXTURE_RED_SIZE, glow::RENDERBUFFER_RED_SIZE) == 0 {
+                let has_alpha = get(glow::TEXTURE_ALPHA_SIZE, glow::RENDERBUFFER_ALPHA_SIZE) != 0;
+                let has_luminance = || match is_texture && self.compatibility.is_some() {
+                    true => get(TEXTURE_LUMINANCE_SIZE, 0) != 0,
+                    false => internal == glow::LUMINANCE_ALPHA,
+                };
+                plane.legacy = Some(match has_alpha {
+                    _ if INTEGER_FORMATS.contains(&internal) => Legacy::Integer,
+                    true if has_luminance() => Legacy::LuminanceAlpha,
+                    true => Legacy::Alpha,
+                    false => Legacy::Luminance,
+                });
+            }
         }
         Ok(plane)
     }
@@ -179,7 +238,14 @@ impl Gl {
     }
 
     /// Finds the plane behind `image`. `picture` is what will be read from it or written to it.
-    pub fn plane(&self, image: GlImage, picture: &ImageShape, writes: bool) -> Result<Plane> {
+    /// `known_target` spares us asking GL for the target of a texture that the caller knows.
+    pub fn plane(
+        &self,
+        image: GlImage,
+        picture: &ImageShape,
+        writes: bool,
+        known_target: impl FnOnce(ObjectId) -> Option<u32>,
+    ) -> Result<Plane> {
         let (object, level, layer) = match image {
             GlImage::Texture(name) => (ObjectId::Texture(name), 0, None),
             GlImage::TextureLevel(name, level) => (ObjectId::Texture(name), level, None),
@@ -195,8 +261,9 @@ impl Gl {
             },
         };
         self.require(object)?;
-        let target = match object {
-            ObjectId::Texture(name) => self.raw_target(name),
+        let target = match (object, known_target(object)) {
+            (_, Some(target)) => target,
+            (ObjectId::Texture(name), _) => self.raw_target(name)?,
             _ => glow::RENDERBUFFER,
         };
         match (target, layer) {
@@ -210,6 +277,13 @@ impl Gl {
             }
         }
         let _bound = self.bind(target, object.gl_name());
+        // NVIDIA's driver describes levels of a view's parent that the view does not have.
+        let is_past_view = level != 0
+            && self.texture_parameter(target, glow::TEXTURE_IMMUTABLE_FORMAT) != 0
+            && level > self.top_level(target);
+        if is_past_view {
+            return Err(Error::NoStorage { object });
+        }
         let plane = self.bound_plane(object, target, level, layer.unwrap_or(0))?;
         Ok(Plane { size: Extent { depth: 1, ..plane.size }, ..plane })
     }

@@ -42,24 +42,12 @@ const UNPACK: [u32; 7] = [
     glow::UNPACK_SWAP_BYTES,
 ];
 
-/// The compatibility profile's `glPixelTransfer` state, with its neutral values: colour and
-/// stencil maps, index shift and offset, then scale and bias for red, green, blue, alpha and depth.
-const PIXEL_TRANSFER: [(u32, f32); 14] = [
-    (0x0D10, 0.0),
-    (0x0D11, 0.0),
-    (0x0D12, 0.0),
-    (0x0D13, 0.0),
-    (0x0D14, 1.0),
-    (0x0D15, 0.0),
-    (0x0D18, 1.0),
-    (0x0D19, 0.0),
-    (0x0D1A, 1.0),
-    (0x0D1B, 0.0),
-    (0x0D1C, 1.0),
-    (0x0D1D, 0.0),
-    (0x0D1E, 1.0),
-    (0x0D1F, 0.0),
-];
+const PACK_INVERT_MESA: u32 = 0x8758;
+const SCISSOR_TEST_EXCLUSIVE_NV: u32 = 0x9555;
+const EXCLUSIVE_EXT: u32 = 0x8F11;
+const WINDOW_RECTANGLE_EXT: u32 = 0x8F12;
+const WINDOW_RECTANGLE_MODE_EXT: u32 = 0x8F13;
+const NUM_WINDOW_RECTANGLES_EXT: u32 = 0x8F15;
 
 /// Sets a value if it differs, and sets the old one again on drop.
 pub(super) fn swap<T: PartialEq + Copy>(old: T, new: T, set: impl Fn(T)) -> impl Sized {
@@ -75,6 +63,7 @@ impl Gl {
             glow::PIXEL_PACK_BUFFER => glow::PIXEL_PACK_BUFFER_BINDING,
             glow::PIXEL_UNPACK_BUFFER => glow::PIXEL_UNPACK_BUFFER_BINDING,
             glow::SHADER_STORAGE_BUFFER => glow::SHADER_STORAGE_BUFFER_BINDING,
+            glow::UNIFORM_BUFFER => glow::UNIFORM_BUFFER_BINDING,
             glow::READ_FRAMEBUFFER => glow::READ_FRAMEBUFFER_BINDING,
             glow::DRAW_FRAMEBUFFER => glow::DRAW_FRAMEBUFFER_BINDING,
             glow::RENDERBUFFER => glow::RENDERBUFFER_BINDING,
@@ -92,6 +81,7 @@ impl Gl {
                 | glow::COPY_WRITE_BUFFER
                 | glow::PIXEL_PACK_BUFFER
                 | glow::PIXEL_UNPACK_BUFFER
+                | glow::UNIFORM_BUFFER
                 | glow::SHADER_STORAGE_BUFFER => {
                     self.glow.bind_buffer(target, name.map(NativeBuffer))
                 }
@@ -115,13 +105,47 @@ impl Gl {
         self.bind(object.gl_target(), Some(object.name()))
     }
 
-    fn disable(&self, capability: u32) -> impl Sized {
+    pub(super) fn disable(&self, capability: u32) -> impl Sized {
         // SAFETY: the context is current.
         unsafe {
             swap(self.glow.is_enabled(capability), false, move |on| match on {
                 true => self.glow.enable(capability),
                 false => self.glow.disable(capability),
             })
+        }
+    }
+
+    /// Blits use the scissor tests of viewport 0. `glDisable` would change those of every viewport.
+    fn disable_in_first_viewport(&self, test: u32) -> impl Sized {
+        // SAFETY: the context is current.
+        unsafe {
+            swap(self.glow.is_enabled(test), false, move |on| match (&self.viewports, on) {
+                (Some(viewports), true) => (viewports.Enablei)(test, 0),
+                (Some(viewports), false) => (viewports.Disablei)(test, 0),
+                (None, true) => self.glow.enable(test),
+                (None, false) => self.glow.disable(test),
+            })
+        }
+    }
+
+    /// `EXT_window_rectangles` clips blits too.
+    fn no_window_rectangles(&self) -> impl Sized {
+        let functions = self.window_rectangles.as_ref()?;
+        let mode = self.integer(WINDOW_RECTANGLE_MODE_EXT) as u32;
+        let count = self.integer(NUM_WINDOW_RECTANGLES_EXT);
+        if (mode, count) == (EXCLUSIVE_EXT, 0) {
+            return None;
+        }
+        let mut rectangles = vec![[0; 4]; count as usize];
+        // SAFETY: the context is current, and there are `count` rectangles of four values.
+        unsafe {
+            for (index, rectangle) in (0..).zip(&mut rectangles) {
+                (functions.GetIntegeri_v)(WINDOW_RECTANGLE_EXT, index, rectangle.as_mut_ptr());
+            }
+            (functions.WindowRectanglesEXT)(EXCLUSIVE_EXT, 0, std::ptr::null());
+            Some(guard(rectangles, move |rectangles| {
+                (functions.WindowRectanglesEXT)(mode, count, rectangles.as_ptr().cast())
+            }))
         }
     }
 
@@ -133,27 +157,28 @@ impl Gl {
             let set = |clamp| unsafe { (desktop.ClampColor)(glow::CLAMP_READ_COLOR, clamp) };
             (swap(clamp, 0, set), self.disable(glow::FRAMEBUFFER_SRGB))
         });
-        (desktop, self.disable(glow::SCISSOR_TEST), self.disable(glow::RASTERIZER_DISCARD))
+        let scissor = self.disable_in_first_viewport(glow::SCISSOR_TEST);
+        let exclusive_scissor = self
+            .has_extension("GL_NV_scissor_exclusive")
+            .then(|| self.disable_in_first_viewport(SCISSOR_TEST_EXCLUSIVE_NV));
+        let discard = self.disable(glow::RASTERIZER_DISCARD);
+        (desktop, scissor, exclusive_scissor, discard, self.no_window_rectangles())
     }
 
     /// Makes pixels go tightly packed and unchanged to or from `buffer`, or the host for `None`.
     pub(super) fn plain_pixels(&self, target: u32, buffer: Option<GlName>) -> impl Sized {
         let (names, on_es) =
             if target == glow::PIXEL_PACK_BUFFER { (PACK, 4) } else { (UNPACK, 6) };
-        let store: [_; 7] = std::array::from_fn(|index| {
-            let name = names[index];
+        let set = move |name, value| {
             // SAFETY: the context is current.
             let set = move |value| unsafe { self.glow.pixel_store_i32(name, value) };
-            (index < on_es || !self.is_es())
-                .then(|| swap(self.integer(name), i32::from(index == 0), set))
+            swap(self.integer(name), value, set)
+        };
+        let store: [_; 7] = std::array::from_fn(|index| {
+            let exists = index < on_es || !self.is_es();
+            exists.then(|| set(names[index], i32::from(index == 0)))
         });
-        let transfer = self.compatibility.as_ref().map(|functions| {
-            // SAFETY: the context is current, and each name has one value.
-            PIXEL_TRANSFER.map(|(name, neutral)| unsafe {
-                let set = move |value| (functions.PixelTransferf)(name, value);
-                swap(self.glow.get_parameter_f32(name), neutral, set)
-            })
-        });
-        (store, transfer, self.bind(target, buffer))
+        let upright = self.has_extension("GL_MESA_pack_invert").then(|| set(PACK_INVERT_MESA, 0));
+        (store, upright, self.no_pixel_transfer(), self.bind(target, buffer))
     }
 }

@@ -67,7 +67,8 @@ impl<F: FormatType> PixelBuffer<F> {
         let (_current, registry) = (self.handle.enter()?, &self.handle.registry);
         registry.graphics.verify(self.handle.object())?;
         let (gl, picture) = (&registry.graphics.gl, *self.handle.object().shape().image());
-        let plane = gl.plane(image, &picture, writes)?;
+        let known_target = |id| registry.find(id)?.native.target_if_created();
+        let plane = gl.plane(image, &picture, writes, known_target)?;
         registry.require_with_graphics(plane.object)?;
         gl.copy_plane(&plane, &picture, self.name(), writes)
     }

@@ -5,7 +5,7 @@ use crate::{
     Access, Extent, ImageView, Interop, Layout, OpenGl, ReadWrite, Region, Resources, Result,
     Writable,
     format::VideoFormat,
-    mapping::Cursor,
+    mapping::{Cursor, check_element_type},
     registry::{Batch, Registry},
     sealed::Sealed,
     side::Mode,
@@ -106,6 +106,11 @@ impl<V: VideoFormat, A: Access> VideoView<'_, V, A> {
         self.luma.size()
     }
 
+    fn check_element_type<T: Pod>(&self) -> Result<()> {
+        check_element_type::<T>(self.luma.format())?;
+        check_element_type::<T>(self.chroma.format())
+    }
+
     /// Checks both planes before either is copied, so that a bad layout changes nothing.
     fn layouts(&self, layout: Layout, capacity: usize) -> Result<[Layout; 2]> {
         let (luma, chroma) = (&self.luma, &self.chroma);
@@ -121,6 +126,7 @@ impl<V: VideoFormat, A: Access> VideoView<'_, V, A> {
     /// # Errors
     /// If the layout does not fit the picture or the memory, or CUDA fails.
     pub fn copy_to<T: Pod>(&self, out: &mut impl DevicePtrMut<T>, layout: Layout) -> Result<()> {
+        self.check_element_type::<T>()?;
         let [luma, chroma] = self.layouts(layout, out.num_bytes())?;
         self.luma.copy_to(Region::ALL, out, luma)?;
         self.chroma.copy_to(Region::ALL, out, chroma)
@@ -149,6 +155,7 @@ impl<V: VideoFormat, A: Writable> VideoView<'_, V, A> {
     /// # Errors
     /// If the layout does not fit the picture or the memory, or CUDA fails.
     pub fn copy_from<T: Pod>(&mut self, frame: &impl DevicePtr<T>, layout: Layout) -> Result<()> {
+        self.check_element_type::<T>()?;
         let [luma, chroma] = self.layouts(layout, frame.num_bytes())?;
         self.luma.copy_from(Region::ALL, frame, luma)?;
         self.chroma.copy_from(Region::ALL, frame, chroma)

@@ -6,7 +6,7 @@ use crate::{
     cuda::{self, Place},
     format::FormatType,
     shape::Element,
-    side::Lanes,
+    side::{CudaSide, Lanes},
 };
 use bytemuck::Pod;
 use cudarc::driver::{
@@ -28,6 +28,7 @@ use std::{
 pub struct BufferView<'m, T, A = ReadWrite, Size = ()> {
     address: u64,
     len: usize,
+    side: &'m Arc<CudaSide>,
     lanes: &'m Lanes,
     size: Size,
     _types: PhantomData<(T, A)>,
@@ -40,15 +41,22 @@ impl<'m, T: Pod, A: Access> BufferView<'m, T, A> {
     pub(crate) fn next(cursor: &mut Cursor<'m>) -> Self {
         let (member, lanes) = cursor.next();
         let len = member.side.shape.bytes() / size_of::<T>();
-        Self { address: member.address, len, lanes, size: (), _types: PhantomData }
+        Self {
+            address: member.address,
+            len,
+            side: &member.side,
+            lanes,
+            size: (),
+            _types: PhantomData,
+        }
     }
 }
 
 impl<'m, T: Pod, A: Access> BufferView<'m, T, A, Extent> {
     pub(crate) fn next_picture(cursor: &mut Cursor<'m>) -> Self {
         let size = cursor.clone().next().0.side.shape.image().size;
-        let BufferView { address, len, lanes, .. } = BufferView::<T, A>::next(cursor);
-        Self { address, len, lanes, size, _types: PhantomData }
+        let BufferView { address, len, side, lanes, .. } = BufferView::<T, A>::next(cursor);
+        Self { address, len, side, lanes, size, _types: PhantomData }
     }
 
     /// The picture's width and height.
@@ -93,6 +101,7 @@ impl<'m, T: Pod, A: Access, Size> BufferView<'m, T, A, Size> {
         Ok(BufferView {
             address,
             len: end - start,
+            side: self.side,
             lanes: self.lanes,
             size: (),
             _types: PhantomData,
@@ -128,10 +137,10 @@ impl<'m, T: Pod, A: Access, Size> BufferView<'m, T, A, Size> {
     /// # Errors
     /// If the bytes are no whole number of aligned `U`.
     pub fn cast<U: Pod>(self) -> Result<BufferView<'m, U, A>> {
-        let (Self { address, lanes, .. }, bytes) = (&self, self.len * size_of::<T>());
+        let (Self { address, side, lanes, .. }, bytes) = (&self, self.len * size_of::<T>());
         Element::of::<U>()?.fits(*address as usize % Element::MAX_ALIGN, bytes)?;
         let len = bytes / size_of::<U>();
-        Ok(BufferView { address: *address, len, lanes, size: (), _types: PhantomData })
+        Ok(BufferView { address: *address, len, side, lanes, size: (), _types: PhantomData })
     }
 
     /// Copies all elements to the host, after the work queued so far, and waits for that.
@@ -179,12 +188,16 @@ impl<'m, T: Pod, A: Access, Size> BufferView<'m, T, A, Size> {
 
     /// cudarc gives this no way to fail, so a failure surfaces at the stream's next call.
     fn ordered<'a>(&self, stream: &'a CudaStream) -> (sys::CUdeviceptr, SyncOnDrop<'a>) {
-        let guard = self.lanes.order(stream).unwrap_or_else(|error| {
-            log::error!("while ordering a stream after a hand-over: {error}");
-            stream.context().record_err::<()>(Err(DriverError(sys::CUresult::CUDA_ERROR_UNKNOWN)));
-            SyncOnDrop::sync_stream(stream)
-        });
-        (self.address, guard)
+        match self.lanes.order(self.side, stream) {
+            Ok(guard) => (self.address, guard),
+            Err(error) => {
+                log::error!("while passing a view to cudarc: {error}");
+                let failure = DriverError(sys::CUresult::CUDA_ERROR_UNKNOWN);
+                stream.context().record_err::<()>(Err(failure));
+                // The driver refuses a null address, so the call cannot go ahead unordered.
+                (0, SyncOnDrop::Sync(None))
+            }
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! A mapped texture or renderbuffer: surface objects, texture objects and copies.
 
-use super::{Access, Cursor, Layout, ReadWrite, Region, Sampler, Writable};
+use super::{Access, Cursor, Layout, ReadWrite, Region, Sampler, Writable, check_element_type};
 use crate::{
     Error, Extent, Format, Result,
     cuda::{self, Place, Stream},
@@ -10,7 +10,7 @@ use crate::{
 };
 use bytemuck::Pod;
 use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceRepr};
-use std::{marker::PhantomData, ops::Range};
+use std::{marker::PhantomData, ops::Range, sync::Arc};
 
 macro_rules! kernel_objects {
     ($($(#[$doc:meta])* $name:ident)*) => {$(
@@ -44,10 +44,11 @@ kernel_objects! {
 /// An image has no device pointer, as its texels do not lie in rows. Copy it, or give a kernel a
 /// surface or a texture object. Copies run on the mapping's stream, and those with the host wait.
 ///
-/// A host slice with [`Layout::PACKED`] must have exactly the region's size. Device memory is
-/// copied as bytes, whatever its element type, and may be larger.
+/// A host slice with [`Layout::PACKED`] must have exactly the region's size. Device memory may be
+/// larger. A copy converts nothing, so that memory's elements must be the image's texels, their
+/// channels, or plain `u8`.
 pub struct ImageView<'m, F, A = ReadWrite> {
-    side: &'m CudaSide,
+    side: &'m Arc<CudaSide>,
     lanes: &'m Lanes,
     _types: PhantomData<(F, A)>,
 }
@@ -149,14 +150,15 @@ impl<'m, F: FormatType, A: Access> ImageView<'m, F, A> {
     /// Queues a copy of a region to device memory, such as a `CudaSlice` or a mapped buffer.
     ///
     /// # Errors
-    /// If either end is out of bounds, or CUDA fails.
+    /// If either end is out of bounds, `T` does not suit the format, or CUDA fails.
     pub fn copy_to<T: Pod>(
         &self,
         region: Region,
         out: &mut impl DevicePtrMut<T>,
         layout: Layout,
     ) -> Result<()> {
-        self.lanes.run(|stream| {
+        check_element_type::<T>(self.format())?;
+        self.lanes.run(self.side, |stream| {
             let bytes = out.num_bytes();
             let (address, _order) = out.device_ptr_mut(self.stream());
             // SAFETY: cudarc's guard orders the memory's other uses, and its release, after this.
@@ -174,7 +176,8 @@ impl<'m, F: FormatType, A: Access> ImageView<'m, F, A> {
     pub unsafe fn copy_to_raw(&self, region: Region, address: u64, layout: Layout) -> Result<()> {
         let linear = (Linear::Device(address), usize::MAX);
         // SAFETY: the caller's promise.
-        self.lanes.run(|stream| unsafe { self.copy(region, linear, layout, false, stream) })
+        self.lanes
+            .run(self.side, |stream| unsafe { self.copy(region, linear, layout, false, stream) })
     }
 
     /// # Safety
@@ -229,14 +232,15 @@ impl<F: FormatType, A: Writable> ImageView<'_, F, A> {
     /// Queues a copy from device memory, such as a `CudaSlice` or a mapped buffer, into a region.
     ///
     /// # Errors
-    /// If either end is out of bounds, or CUDA fails.
+    /// If either end is out of bounds, `T` does not suit the format, or CUDA fails.
     pub fn copy_from<T: Pod>(
         &mut self,
         region: Region,
         data: &impl DevicePtr<T>,
         layout: Layout,
     ) -> Result<()> {
-        self.lanes.run(|stream| {
+        check_element_type::<T>(self.format())?;
+        self.lanes.run(self.side, |stream| {
             let (address, _order) = data.device_ptr(self.stream());
             let linear = (Linear::Device(address), data.num_bytes());
             // SAFETY: cudarc's guard orders the memory's other uses, and its release, after this.
@@ -259,7 +263,8 @@ impl<F: FormatType, A: Writable> ImageView<'_, F, A> {
     ) -> Result<()> {
         let linear = (Linear::Device(address), usize::MAX);
         // SAFETY: the caller's promise.
-        self.lanes.run(|stream| unsafe { self.copy(region, linear, layout, true, stream) })
+        self.lanes
+            .run(self.side, |stream| unsafe { self.copy(region, linear, layout, true, stream) })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod access;
 mod buffer_view;
+mod element_type;
 mod image_view;
 mod region;
 mod resources;
@@ -9,6 +10,7 @@ mod sampler;
 
 pub use access::{Access, ReadOnly, ReadWrite, Writable, WriteDiscard};
 pub use buffer_view::{BufferView, PixelView};
+pub(crate) use element_type::check_element_type;
 pub use image_view::{ImageView, SurfaceObject, TextureObject};
 pub use region::{Layout, Region};
 pub(crate) use resources::Cursor;

@@ -159,11 +159,11 @@ impl<V> Cargo<V> {
 
 impl<V> Payload for Box<Cargo<V>> {
     fn is_finished(&mut self) -> bool {
-        // If it cannot be asked, it is waited for. A fault is reported by the next call.
+        // If it cannot be asked, it is waited for. After a fault nothing more will run, and the
+        // next call reports that.
         let wait = |error| {
             log_failure("polling a frame", Err::<(), _>(error));
-            log_failure("waiting for a frame", self.done.synchronize());
-            true
+            matches!(self.done.synchronize(), Ok(()) | Err(crate::Error::KernelFault { .. }))
         };
         self.known_finished = self.known_finished || self.done.is_finished().unwrap_or_else(wait);
         self.known_finished

@@ -68,6 +68,7 @@ impl<S: Resources<Api = OpenGl>> GlHalf<S> {
         let graphics = &registry.graphics;
         let given = self.prepare(registry, cargo, rules).and_then(|()| {
             cargo.mirrored = false;
+            graphics.touch_before_map(&self.batch);
             if rules.cuda_produces {
                 if rules.latest {
                     // Made here, since making one waits for the stream, and the producer must not.
@@ -131,6 +132,7 @@ impl<S: Resources<Api = OpenGl>> GlHalf<S> {
         if let Some((pair, baton)) = self.pair.as_ref().zip(cargo.baton.as_mut()) {
             baton.gl_takes(pair, &self.barriers);
         }
+        graphics.order_uploads(&self.batch);
         self.batch.clear();
         graphics.note_work();
         Ok(())

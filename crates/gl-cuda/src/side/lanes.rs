@@ -1,7 +1,8 @@
 //! The streams that work on the objects of one hand-over, and the order between them.
 
+use super::CudaSide;
 use crate::{
-    Result,
+    Error, Result,
     cuda::{Context, Event, Stream},
 };
 use cudarc::driver::{CudaStream, SyncOnDrop};
@@ -81,24 +82,30 @@ impl Lanes {
     ///
     /// The hand-back follows only the streams that it knows, and we cannot keep another alive. So
     /// for any other stream the guard waits until the call has finished.
-    pub fn order<'a>(&self, stream: &'a CudaStream) -> Result<SyncOnDrop<'a>> {
-        let known = self.streams.iter().any(|known| **known == *stream);
-        if known && self.streams.len() == 1 {
-            return Ok(SyncOnDrop::Sync(None));
-        }
+    pub fn order<'a>(
+        &self,
+        side: &Arc<CudaSide>,
+        stream: &'a CudaStream,
+    ) -> Result<SyncOnDrop<'a>> {
         let _current = self.context.enter()?;
+        let own = Stream::new(&self.context, stream);
         // A captured call runs when its graph is launched, and that launch is the user's to order.
-        if Stream::new(&self.context, stream).is_capturing()? {
+        if own.is_capturing()? {
+            if side.moves_when_mapped() {
+                return Err(Error::NotCapturable);
+            }
+            own.keep_alive_in_graph(side)?;
             return Ok(SyncOnDrop::Sync(None));
         }
         self.follow_others(stream)?;
+        let known = self.streams.iter().any(|known| **known == *stream);
         Ok(SyncOnDrop::Sync((!known).then_some(stream)))
     }
 
-    /// Queues work on the main stream, after what the others have queued.
-    pub fn run(&self, work: impl FnOnce(Stream) -> Result<()>) -> Result<()> {
+    /// Queues work on an object on the main stream, after what the others have queued.
+    pub fn run(&self, side: &Arc<CudaSide>, work: impl FnOnce(Stream) -> Result<()>) -> Result<()> {
         let _current = self.context.enter()?;
-        drop(self.order(self.stream())?);
+        drop(self.order(side, self.stream())?);
         work(self.main())
     }
 

@@ -35,6 +35,8 @@ pub(crate) enum Storage {
         resource: Resource,
         array: MipmappedArray,
     },
+    /// Its registration was undone, and the new one failed. The next hand-over tries again.
+    Unregistered,
     Linear(DeviceMemory),
     Array(MipmappedArray),
     /// A part of what `CudaSide::backing` keeps alive.
@@ -60,9 +62,13 @@ impl CudaSide {
         backing: Option<Box<dyn Send + Sync>>,
     ) -> Arc<Self> {
         let transport = match (&storage, &backing) {
-            (Storage::Registered { .. } | Storage::Packed { .. } | Storage::Faces { .. }, _) => {
-                Transport::Registered
-            }
+            (
+                Storage::Registered { .. }
+                | Storage::Packed { .. }
+                | Storage::Faces { .. }
+                | Storage::Unregistered,
+                _,
+            ) => Transport::Registered,
             (_, Some(_)) => Transport::Shared,
             (_, None) => Transport::Staged,
         };
@@ -101,6 +107,15 @@ impl CudaSide {
             | Storage::Faces { resource, .. } => Some(resource),
             _ => None,
         }
+    }
+
+    pub fn is_unregistered(&self) -> bool {
+        matches!(self.storage, Storage::Unregistered)
+    }
+
+    /// Whether CUDA's addresses and arrays for it last only until the hand-back.
+    pub fn moves_when_mapped(&self) -> bool {
+        self.resource().is_some()
     }
 
     /// Whether dropping it frees something that queued kernels could still be using.

@@ -4,9 +4,10 @@ use super::{Native, OpenGl, Transport, registered::Attachment};
 use crate::{
     Error, Format, ObjectId, Result, Target,
     cuda::MipmappedArray,
-    gl::{GlObject, Plane},
+    gl::{GlObject, GlStorage, NameClaim, Plane},
     registry::{Graphics, Handle, Object, Registry},
     shape::{BufferShape, Element, ImageShape, Shape},
+    side::{CudaSide, Storage},
 };
 use std::{ops::Range, rc::Rc};
 
@@ -31,36 +32,42 @@ impl Registry<OpenGl> {
         claim: Claim,
         gather: bool,
     ) -> Result<Handle<OpenGl>> {
-        let (_current, graphics) = (self.enter()?, &self.graphics);
+        self.adopt_instead_of(id, claim, gather, None)
+    }
+
+    fn adopt_instead_of(
+        self: &Rc<Self>,
+        id: ObjectId,
+        claim: Claim,
+        gather: bool,
+        replacing: Option<&NameClaim>,
+    ) -> Result<Handle<OpenGl>> {
+        let _current = self.enter()?;
+        let graphics = &self.graphics;
         let gl = &graphics.gl;
-        let (object, (side, stand_in)) = gl.checked("describing an object", || {
+        gl.checked("describing an object", || {
             gl.require(id)?;
             let object = match id {
                 ObjectId::Texture(name) => gl.texture(name)?,
                 ObjectId::Renderbuffer(name) => GlObject::Renderbuffer(name),
                 _ => GlObject::Buffer(id.gl_name().ok_or(Error::NoSuchObject { object: id })?),
             };
-            let has_handle = self.find(id).is_some_and(|known| graphics.is_same(&known));
-            if has_handle || gl.has_live_tag(object) {
-                return Err(Error::AlreadyAdopted { object: id });
-            }
-            let (shape, fixed) = graphics.describe(object, &claim)?;
-            Ok((object, graphics.attach(object, &shape, gather, fixed)?))
-        })?;
-        let (claim, tag, owner) = (Some(claim), gl.tag(object).into(), None.into());
-        Ok(self.insert(
-            id,
-            side,
-            Native {
+            let name_claim = gl.claim_users(object, replacing)?;
+            let name_claim = scopeguard::guard(name_claim, |it| gl.remove_tag(&it, object));
+            let (shape, storage) = graphics.describe(object, &claim)?;
+            let (side, stand_in) = graphics.attach(object, &shape, gather, storage)?;
+            let native = Native {
                 object,
                 recipe: None,
-                claim,
-                tag,
-                owner,
+                claim: Some(claim),
+                name_claim: scopeguard::ScopeGuard::into_inner(name_claim),
+                storage: storage.into(),
+                owner: None.into(),
                 stand_in: stand_in.into(),
                 _memory: None,
-            },
-        ))
+            };
+            Ok(self.insert(id, side, native))
+        })
     }
 }
 
@@ -70,17 +77,23 @@ impl Handle<OpenGl> {
         let _current = self.enter()?;
         let (registry, object) = (&self.registry, self.object());
         let (graphics, native) = (&registry.graphics, &object.native);
-        let is_certain = native.tag.borrow().is_some() && graphics.is_same(object);
+        let is_certain = native.name_claim.is_tagged() && graphics.is_same(object);
         let Some(claim) = native.claim.clone().filter(|_| !is_certain && native.recipe.is_none())
         else {
             return graphics.follow(object);
         };
-        // An object without a tag counts as the same one, which must not stop this adoption.
-        let was_displaced = object.displaced.replace(true);
+        graphics.unregister(object);
         let gather = object.side.borrow().gather;
-        let adopted = registry.adopt(object.id, claim, gather);
-        *self = adopted.inspect_err(|_| object.displaced.set(was_displaced))?;
+        *self = registry.adopt_instead_of(object.id, claim, gather, Some(&native.name_claim))?;
         Ok(())
+    }
+}
+
+impl Object<OpenGl> {
+    /// Whether it is a registered buffer whose storage the user can replace.
+    pub(super) fn may_have_left_the_gpu(&self) -> bool {
+        matches!(self.native.storage.get(), GlStorage::Hinted(_))
+            && self.transport() == Transport::Registered
     }
 }
 
@@ -88,9 +101,7 @@ impl OpenGl {
     /// Whether the name still means this object, as far as can be told.
     fn is_same(&self, object: &Object<Self>) -> bool {
         let native = &object.native;
-        !object.displaced.get()
-            && self.gl.exists(object.id)
-            && native.tag.borrow().as_ref().is_none_or(|tag| self.gl.has_tag(native.object, tag))
+        !object.displaced.get() && self.gl.still_holds(&native.name_claim, native.object)
     }
 
     /// Checks that an object is still what its handle says, and registers new storage.
@@ -102,41 +113,64 @@ impl OpenGl {
         let Some(claim) = native.claim.as_ref().filter(|_| self.is_same(object)) else {
             return self.gl.require(object.id).and(Err(Error::Replaced { object: object.id }));
         };
-        let ((shape, fixed), before) = (self.describe(native.object, claim)?, object.shape());
-        if shape == before {
-            return Ok(());
-        }
-        if native.tag.borrow().is_none() {
+        let (shape, storage) = self.describe(native.object, claim)?;
+        let before = object.shape();
+        if shape != before && !native.name_claim.is_tagged() {
             let (before, now) = (before.to_string(), shape.to_string());
             return Err(Error::Changed { object: object.id, before, now });
         }
-        let gather = object.side.borrow().gather;
-        let (side, stand_in) = self.attach(native.object, &shape, gather, fixed)?;
-        if object.side.borrow().needs_idle_gpu() {
-            self.settle();
+        let has_new_storage = storage != native.storage.replace(storage);
+        let needs_registering = object.transport() == Transport::Registered
+            && (has_new_storage
+                || object.side.borrow().is_unregistered()
+                // Registering also brings a buffer back to the GPU, where no shader can do that.
+                || object.may_have_left_the_gpu() && !self.gl.can_touch_by_shader());
+        if shape == before && !needs_registering {
+            return Ok(());
         }
-        object.side.replace(side);
+        self.unregister(object);
+        let gather = object.side.borrow().gather;
+        let (side, stand_in) = self.attach(native.object, &shape, gather, storage)?;
+        self.replace_side(object, side);
         native.stand_in.replace(stand_in);
         Ok(())
     }
 
-    /// What CUDA is to see of an object, and whether its storage is fixed.
-    fn describe(&self, object: GlObject, claim: &Claim) -> Result<(Shape, bool)> {
+    /// The driver can refuse to register a buffer's new storage while its old storage is registered.
+    fn unregister(&self, object: &Object<Self>) {
+        if object.transport() == Transport::Registered {
+            let gather = object.side.borrow().gather;
+            self.replace_side(
+                object,
+                CudaSide::new(object.shape(), gather, Storage::Unregistered, None),
+            );
+        }
+    }
+
+    fn replace_side(&self, object: &Object<Self>, side: std::sync::Arc<CudaSide>) {
+        if object.side.borrow().needs_idle_gpu() {
+            self.settle();
+        }
+        object.side.replace(side);
+    }
+
+    /// What CUDA is to see of an object, and what kind of storage that has.
+    fn describe(&self, object: GlObject, claim: &Claim) -> Result<(Shape, GlStorage)> {
         let (element, range, picture) = match claim {
-            Claim::Exactly(shape) => return Ok((*shape, true)),
+            Claim::Exactly(shape) => return Ok((*shape, GlStorage::Immutable)),
             Claim::Image { target, format } => {
-                let (image, fixed) = self.gl.describe_image(object)?;
+                let (image, storage) = self.gl.describe_image(object)?;
                 if !image.format.is_adoptable() {
                     let reason = Plane::of(object, &image, image.base_level).refusal();
                     return Err(Error::Unsupported { object: object.id(), reason });
                 }
                 image.expect(object.id(), *target, *format)?;
-                return Ok((Shape::Image(image), fixed));
+                return Ok((Shape::Image(image), storage));
             }
             Claim::Elements(element, range) => (Some(element), range.clone(), None),
             Claim::Picture(picture) => (None, Some(0..picture.bytes()), Some(*picture)),
         };
-        let total = self.gl.describe_buffer(object.name())?;
+        let (total, storage) = self.gl.describe_buffer(object.name())?;
         let range = range.unwrap_or(0..total);
         if range.is_empty() || range.end > total {
             let bound = format!("{} has {total} bytes, and a range cannot be empty", object.id());
@@ -144,7 +178,7 @@ impl OpenGl {
         }
         element.map_or(Ok(()), |element| element.fits(range.start, range.len()))?;
         let shape = BufferShape { total, offset: range.start, bytes: range.len(), picture };
-        Ok((Shape::Buffer(shape), false))
+        Ok((Shape::Buffer(shape), storage))
     }
 
     fn attach(
@@ -152,14 +186,14 @@ impl OpenGl {
         object: GlObject,
         shape: &Shape,
         gather: bool,
-        fixed: bool,
+        storage: GlStorage,
     ) -> Result<Attachment> {
         MipmappedArray::check_limits(&self.cuda, shape, gather)?;
         let attempt = |transport| {
             self.check(transport)?;
             match transport {
                 Transport::Staged => Ok((self.plain(shape, gather)?, None)),
-                _ => self.register(object, shape, gather, fixed),
+                _ => self.register(object, shape, gather, storage),
             }
         };
         match self.policy.forced {

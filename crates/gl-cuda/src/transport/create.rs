@@ -5,7 +5,7 @@ use crate::{
     Error, Result,
     cuda::MipmappedArray,
     deadline::Deadline,
-    gl::{GlObject, Owned},
+    gl::{GlObject, GlStorage, Owned},
     registry::{Handle, Registry},
     shape::Shape,
     side::CudaSide,
@@ -59,14 +59,16 @@ impl Registry<OpenGl> {
         if !recipe.label.is_empty() {
             gl.set_label(object, &recipe.label);
         }
-        let (owner, claim, tag) = match recipe.user_owned {
+        let mut name_claim = gl.claim_own(object);
+        let (owner, claim) = match recipe.user_owned {
             true => {
+                name_claim = gl.claim_users(object, Some(&name_claim))?;
                 owner.disown();
-                (None, Some(Claim::Exactly(shape)), gl.tag(object))
+                (None, Some(Claim::Exactly(shape)))
             }
-            false => (Some(owner), None, None),
+            false => (Some(owner), None),
         };
-        let (recipe, tag, owner) = (Some(recipe), tag.into(), owner.into());
+        let (recipe, owner) = (Some(recipe), owner.into());
         Ok(self.insert(
             object.id(),
             side,
@@ -74,7 +76,8 @@ impl Registry<OpenGl> {
                 object,
                 recipe,
                 claim,
-                tag,
+                name_claim,
+                storage: GlStorage::Immutable.into(),
                 owner,
                 stand_in: stand_in.into(),
                 _memory: memory,
@@ -98,7 +101,7 @@ impl OpenGl {
                 let object = self.with_own_storage(shape, recipe)?;
                 let (side, stand_in) = match transport {
                     Transport::Staged => (self.plain(shape, recipe.gather)?, None),
-                    _ => self.register(object.raw, shape, recipe.gather, true)?,
+                    _ => self.register(object.raw, shape, recipe.gather, GlStorage::Immutable)?,
                 };
                 return Ok(Made { side, object, stand_in, memory: None });
             }

@@ -20,7 +20,7 @@ use crate::{
     cuda::{Context, OwnedStream, Stream},
     deadline::Deadline,
     error::log_failure,
-    gl::{Barriers, Fence, Gl, GlObject, Owned, Tag},
+    gl::{Barriers, Fence, Gl, GlName, GlObject, GlStorage, NameClaim, Owned},
     registry::{Batch, Graphics, Object},
     side::Mode,
 };
@@ -67,6 +67,8 @@ pub struct OpenGl {
     warned: Cell<bool>,
     /// Something was handed over since GL was last waited for.
     busy: Cell<bool>,
+    /// Kept for its capacity.
+    names: RefCell<Vec<GlName>>,
     pub(crate) stream: OwnedStream,
     pub(crate) gl: Rc<Gl>,
     pub(crate) cuda: Arc<Context>,
@@ -79,12 +81,21 @@ pub(crate) struct Native {
     pub recipe: Option<Recipe>,
     /// What it must stay, if the user can change or delete it.
     claim: Option<Claim>,
-    tag: RefCell<Option<Tag>>,
+    name_claim: NameClaim,
+    /// As of the last hand-over.
+    storage: Cell<GlStorage>,
     /// Deletes it, if it is ours.
     owner: RefCell<Option<Owned<GlObject>>>,
     /// See `registered`.
     stand_in: RefCell<Option<Owned<GlObject>>>,
     _memory: Option<Rc<Owned<u32>>>,
+}
+
+impl Native {
+    /// The user can delete any other object, and its name can then mean one of another target.
+    pub fn target_if_created(&self) -> Option<u32> {
+        self.claim.is_none().then(|| self.object.gl_target())
+    }
 }
 
 impl OpenGl {
@@ -95,6 +106,7 @@ impl OpenGl {
             policy,
             warned: false.into(),
             busy: false.into(),
+            names: RefCell::default(),
             stream: OwnedStream::new(&cuda)?,
             gl: Rc::new(gl),
             cuda,
@@ -115,6 +127,36 @@ impl OpenGl {
                 .map(|(object, it)| (object.native.object, &it.side.shape, it.mode != Mode::Read)),
         );
         !barriers.is_empty()
+    }
+
+    /// The names of those buffers of a batch that `filter` picks.
+    fn buffer_names(
+        &self,
+        batch: &Batch<Self>,
+        filter: impl Fn(&Object<Self>) -> bool,
+    ) -> std::cell::RefMut<'_, Vec<GlName>> {
+        let mut names = self.names.borrow_mut();
+        names.clear();
+        for (object, _) in batch.iter() {
+            if let GlObject::Buffer(name) = object.native.object
+                && filter(object)
+            {
+                names.push(name);
+            }
+        }
+        names
+    }
+
+    /// `glBufferData` can put a registered buffer in host memory, where CUDA fails to map it.
+    pub(crate) fn touch_before_map(&self, batch: &Batch<Self>) {
+        // Where no shader can run, `follow` has registered these anew.
+        self.gl.touch_by_shader(&self.buffer_names(batch, Object::may_have_left_the_gpu));
+    }
+
+    /// Keeps the user's next uploads behind a hand-back. Shared buffers need no help.
+    pub(crate) fn order_uploads(&self, batch: &Batch<Self>) {
+        let has_own_storage = |object: &Object<Self>| object.transport() != Transport::Shared;
+        self.gl.order_uploads(&self.buffer_names(batch, has_own_storage));
     }
 
     /// Whether GL passed `fence` before `deadline`. After a kernel's fault it may never.
@@ -149,6 +191,7 @@ impl Graphics for OpenGl {
         link.prepare(self, batch, stream)?;
         self.stage_to_cuda(batch, stream)?;
         self.copy_stand_ins(batch, true)?;
+        self.touch_before_map(batch);
         batch.members.map(stream)?;
         link.pass_to_cuda(stream).inspect_err(|_| batch.members.undo_map(stream))
     }
@@ -158,7 +201,9 @@ impl Graphics for OpenGl {
         batch.members.unmap(stream)?;
         link.pass_to_gl(stream)?;
         self.copy_stand_ins(batch, false)?;
-        self.stage_to_gl(batch, stream)
+        self.stage_to_gl(batch, stream)?;
+        self.order_uploads(batch);
+        Ok(())
     }
 
     fn release(&self, object: &Object<Self>) {
@@ -166,7 +211,7 @@ impl Graphics for OpenGl {
             self.settle();
         }
         let native = &object.native;
-        native.tag.take().into_iter().for_each(|tag| self.gl.untag(native.object, tag));
+        self.gl.remove_tag(&native.name_claim, native.object);
         if object.displaced.get() {
             native.owner.take().into_iter().for_each(Owned::disown);
         }

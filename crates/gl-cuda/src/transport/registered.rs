@@ -1,8 +1,10 @@
 //! The Registered transport. Its hand-over is `Members::map`, which is the same for every API.
 //!
-//! Three kinds of object are harmed by registration, so a buffer of ours, their *stand-in*, is
+//! Some kinds of object go wrong when they are registered, so a buffer of ours, their *stand-in*, is
 //! registered in their place, and the GPU copies between the two:
 //! - a texture with mutable storage, on which the driver would refuse the user's `glTexImage`;
+//! - a view of a part of a texture, for which CUDA would reach another part;
+//! - a texture on imported memory, which the driver refuses;
 //! - a cube map, whose faces CUDA could reach only one by one;
 //! - a buffer that can be mapped persistently, which the driver would cut off from its pointer.
 
@@ -10,7 +12,7 @@ use super::{OpenGl, Recipe, Transport, availability::unavailable};
 use crate::{
     Error, Result, Target,
     cuda::{MipmappedArray, Resource},
-    gl::{GlObject, Owned},
+    gl::{GlObject, GlStorage, Owned},
     registry::Batch,
     shape::{BufferShape, Shape},
     side::{CudaSide, Mode, Storage},
@@ -22,13 +24,12 @@ use std::sync::Arc;
 pub(super) type Attachment = (Arc<CudaSide>, Option<Owned<GlObject>>);
 
 impl OpenGl {
-    /// `fixed` says that the user cannot give the object other storage.
     pub(super) fn register(
         &self,
         object: GlObject,
         shape: &Shape,
         gather: bool,
-        fixed: bool,
+        storage: GlStorage,
     ) -> Result<Attachment> {
         if matches!(shape, Shape::Buffer(buffer) if u32::try_from(buffer.total).is_err()) {
             let reason =
@@ -36,6 +37,7 @@ impl OpenGl {
             return unavailable(Transport::Registered, reason);
         }
         let name = object.name().get();
+        let fixed = storage == GlStorage::Immutable;
         let (registered, offset) = match (object, shape) {
             (GlObject::Texture(_, target), _) if !fixed || target == Target::Cube => {
                 return self.register_stand_in(shape, gather);
@@ -46,6 +48,9 @@ impl OpenGl {
             (_, Shape::Buffer(buffer)) => (Resource::gl_buffer(&self.cuda, name), buffer.offset),
             _ => (Resource::gl_image(&self.cuda, name, object.gl_target(), gather), 0),
         };
+        if let Err(Error::Cuda { code: CUresult::ERROR_ILLEGAL_STATE, .. }) = registered {
+            return self.register_stand_in(shape, gather);
+        }
         let resource = registered.map_err(|error| match error {
             // We have ruled out every cause that GL can be asked about.
             Error::Cuda {

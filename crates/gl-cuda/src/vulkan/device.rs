@@ -72,6 +72,19 @@ impl Device {
                 )
             })?;
 
+            let question =
+                vk::PhysicalDeviceExternalSemaphoreInfo::default().handle_type(platform::SEMAPHORE);
+            let mut answer = vk::ExternalSemaphoreProperties::default();
+            instance.raw.get_physical_device_external_semaphore_properties(
+                physical,
+                &question,
+                &mut answer,
+            );
+            let features = answer.external_semaphore_features;
+            if !features.contains(vk::ExternalSemaphoreFeatureFlags::EXPORTABLE) {
+                return Err(missing("it cannot export semaphores".into()));
+            }
+
             let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
             let extensions = [platform::memory::NAME.as_ptr(), platform::semaphore::NAME.as_ptr()];
             let info = vk::DeviceCreateInfo::default()

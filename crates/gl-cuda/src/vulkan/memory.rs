@@ -3,10 +3,14 @@
 use super::{Device, failed, for_both, platform};
 use crate::{
     Error, Result, Target, Transport,
+    format::Class,
     os_handle::OsHandle,
     shape::{ImageShape, Shape},
 };
-use ash::vk::{self, FormatFeatureFlags as Feature, ImageUsageFlags as Usage};
+use ash::vk::{
+    self, ExternalMemoryFeatureFlags as Export, FormatFeatureFlags as Feature,
+    ImageUsageFlags as Usage,
+};
 use std::sync::Arc;
 
 /// What an object asks of its memory, according to a Vulkan twin of it.
@@ -14,7 +18,7 @@ pub(crate) struct Needs {
     pub size: u64,
     pub alignment: u64,
     pub memory_type: u32,
-    /// The driver insists on an allocation for this object alone.
+    /// It needs an allocation for itself alone.
     pub dedicated: bool,
     twin: Twin,
 }
@@ -46,14 +50,15 @@ impl Needs {
             Twin { device: device.clone(), buffer: vk::Buffer::null(), image: vk::Image::null() };
         let mut dedication = vk::MemoryDedicatedRequirements::default();
         let mut answer = vk::MemoryRequirements2::default().push_next(&mut dedication);
+        let export;
         // SAFETY: the device is alive, and each twin is asked about after it was made.
         unsafe {
             if let Shape::Image(image) = shape {
-                twin.image = create_image(device, image)?;
+                (twin.image, export) = create_image(device, image)?;
                 let info = vk::ImageMemoryRequirementsInfo2::default().image(twin.image);
                 device.raw.get_image_memory_requirements2(&info, &mut answer);
             } else {
-                twin.buffer = create_buffer(device, shape.bytes() as u64)?;
+                (twin.buffer, export) = create_buffer(device, shape.bytes() as u64)?;
                 let info = vk::BufferMemoryRequirementsInfo2::default().buffer(twin.buffer);
                 device.raw.get_buffer_memory_requirements2(&info, &mut answer);
             }
@@ -67,13 +72,27 @@ impl Needs {
         let memory_type =
             (device.memory_types.memory_types_as_slice().iter().zip(0..).find_map(fits))
                 .ok_or_else(|| unavailable(format!("Vulkan has no device memory for a {shape}")))?;
-        let dedicated = dedication.requires_dedicated_allocation != 0;
+        // Vulkan does not ask for this, but GL garbles depths that it draws to a common block.
+        let is_depth =
+            matches!(shape, Shape::Image(image) if image.format.row().class == Class::Depth);
+        let dedicated = is_depth
+            || dedication.requires_dedicated_allocation != 0
+            || export.contains(Export::DEDICATED_ONLY);
         Ok(Self { size, alignment, memory_type, dedicated, twin })
     }
 }
 
+/// What Vulkan can do with such an object's memory, if that includes exporting it.
+fn exportable(properties: vk::ExternalMemoryProperties, what: &str) -> Result<Export> {
+    let features = properties.external_memory_features;
+    match features.contains(Export::EXPORTABLE) {
+        true => Ok(features),
+        false => Err(unavailable(format!("Vulkan cannot export the memory of {what}"))),
+    }
+}
+
 /// With every use that GL could put it to.
-fn create_buffer(device: &Device, size: u64) -> Result<vk::Buffer> {
+fn create_buffer(device: &Device, size: u64) -> Result<(vk::Buffer, Export)> {
     use vk::BufferUsageFlags as Use;
     let usage = Use::TRANSFER_SRC
         | Use::TRANSFER_DST
@@ -84,14 +103,28 @@ fn create_buffer(device: &Device, size: u64) -> Result<vk::Buffer> {
         | Use::INDEX_BUFFER
         | Use::VERTEX_BUFFER
         | Use::INDIRECT_BUFFER;
+    let question =
+        vk::PhysicalDeviceExternalBufferInfo::default().usage(usage).handle_type(platform::MEMORY);
+    let mut answer = vk::ExternalBufferProperties::default();
+    let instance = device.instance();
+    // SAFETY: the physical device is the instance's.
+    unsafe {
+        instance.get_physical_device_external_buffer_properties(
+            device.physical,
+            &question,
+            &mut answer,
+        )
+    };
+    let export = exportable(answer.external_memory_properties, "a buffer")?;
     let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(platform::MEMORY);
     let info = vk::BufferCreateInfo::default().size(size).usage(usage).push_next(&mut external);
     // SAFETY: the device is alive, and the size is not 0.
-    unsafe { device.raw.create_buffer(&info, None) }.map_err(failed("vkCreateBuffer"))
+    let buffer = unsafe { device.raw.create_buffer(&info, None) };
+    Ok((buffer.map_err(failed("vkCreateBuffer"))?, export))
 }
 
 /// With every supported usage and a mutable format, as `EXT_external_objects` asks.
-fn create_image(device: &Device, shape: &ImageShape) -> Result<vk::Image> {
+fn create_image(device: &Device, shape: &ImageShape) -> Result<(vk::Image, Export)> {
     let (instance, format, size) = (device.instance(), shape.format.row().vulkan, shape.size);
     // SAFETY: the physical device is the instance's.
     let features =
@@ -121,24 +154,35 @@ fn create_image(device: &Device, shape: &ImageShape) -> Result<vk::Image> {
             _ => vk::ImageCreateFlags::empty(),
         };
     let tiling = vk::ImageTiling::OPTIMAL;
+    let mut handle_type =
+        vk::PhysicalDeviceExternalImageFormatInfo::default().handle_type(platform::MEMORY);
+    let question = vk::PhysicalDeviceImageFormatInfo2::default()
+        .format(format)
+        .ty(kind)
+        .tiling(tiling)
+        .usage(usage)
+        .flags(flags)
+        .push_next(&mut handle_type);
+    let mut export = vk::ExternalImageFormatProperties::default();
+    let mut answer = vk::ImageFormatProperties2::default().push_next(&mut export);
     // SAFETY: the physical device is the instance's, and the usage is not empty.
-    let limits = (!usage.is_empty()).then(|| unsafe {
-        instance.get_physical_device_image_format_properties(
-            device.physical,
-            format,
-            kind,
-            tiling,
-            usage,
-            flags,
-        )
-    });
-    let supported = limits.and_then(Result::ok).is_some_and(|limits| {
-        let most = limits.max_extent;
-        size.fits_in([most.width, most.height, most.depth.max(limits.max_array_layers)].into())
-    });
-    if !supported {
+    let exists = !usage.is_empty()
+        && unsafe {
+            instance
+                .get_physical_device_image_format_properties2(
+                    device.physical,
+                    &question,
+                    &mut answer,
+                )
+                .is_ok()
+        };
+    let limits = answer.image_format_properties;
+    let most = limits.max_extent;
+    let most = [most.width, most.height, most.depth.max(limits.max_array_layers)];
+    if !exists || !size.fits_in(most.into()) {
         return Err(unavailable(format!("Vulkan cannot make a {shape}")));
     }
+    let export = exportable(export.external_memory_properties, &format!("a {shape}"))?;
     let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(platform::MEMORY);
     let info = vk::ImageCreateInfo::default()
         .flags(flags)
@@ -152,7 +196,8 @@ fn create_image(device: &Device, shape: &ImageShape) -> Result<vk::Image> {
         .usage(usage)
         .push_next(&mut external);
     // SAFETY: the device is alive, and has just said that it supports this image.
-    unsafe { device.raw.create_image(&info, None) }.map_err(failed("vkCreateImage"))
+    let image = unsafe { device.raw.create_image(&info, None) };
+    Ok((image.map_err(failed("vkCreateImage"))?, export))
 }
 
 pub(crate) struct Memory {

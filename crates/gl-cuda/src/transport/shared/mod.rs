@@ -57,10 +57,7 @@ impl Shared {
 
     fn create_unproven(&self, graphics: &OpenGl, shape: &Shape, recipe: &Recipe) -> Result<Made> {
         let needs = Needs::of(&self.watchdog.device, shape)?;
-        // The user's texture can outlive our handle, so its memory is never lent to another.
-        let (lease, memory) = self.pool.lease(graphics, shape, &needs, recipe.user_owned)?;
-        // The range may have been another object's, which shaders can still be writing.
-        graphics.gl.barrier();
+        let (lease, memory) = self.pool.lease(graphics, shape, &needs)?;
         let place = |object| graphics.gl.place(object, shape, memory.raw, lease.offset());
         let object = graphics.with_storage(shape, recipe, place)?;
         let storage = match shape {

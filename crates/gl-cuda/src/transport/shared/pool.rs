@@ -1,5 +1,9 @@
-//! Lends parts of common blocks, since each allocation costs a millisecond, a file descriptor and
-//! at least 2 MiB.
+//! Packs small objects into common blocks, since each allocation takes half a millisecond and at
+//! least 2 MiB.
+//!
+//! A range is never lent twice. GL keeps a deleted object alive while a framebuffer or a vertex
+//! array names it, and does not tell us, so its memory can be written at any later time. Instead a
+//! block fills once, and goes when its last object does.
 
 use crate::{
     Result,
@@ -9,19 +13,10 @@ use crate::{
     transport::OpenGl,
     vulkan::{Memory, Needs},
 };
-use parking_lot::Mutex;
-use range_alloc::RangeAllocator;
-use std::{
-    cell::RefCell,
-    ops::Range,
-    rc::{self, Rc},
-    sync::{Arc, Weak},
-};
+use std::{cell::RefCell, rc::Rc, sync::Arc};
 
-const PAGE: u64 = 2 << 20;
-const LARGEST_BLOCK: u64 = 64 << 20;
-/// A larger object has a block to itself, which a small neighbour cannot keep alive.
-const LARGEST_TENANT: u64 = PAGE;
+/// The driver's page. A larger block would let one survivor keep more memory alive.
+const BLOCK_SIZE: u64 = 2 << 20;
 
 /// Fields drop in order: CUDA's mapping before its import.
 struct Block {
@@ -29,53 +24,49 @@ struct Block {
     buffers: Option<DeviceMemory>,
     cuda: ExternalMemory,
     _vulkan: Memory,
-    memory_type: u32,
-    size: u64,
-    free: Mutex<RangeAllocator<u64>>,
 }
 
-/// A range of a block, given back on drop.
+/// An object's place in a block. It keeps the block alive.
 pub(super) struct Lease {
     block: Arc<Block>,
-    range: Range<u64>,
+    offset: u64,
 }
 
 impl Lease {
-    fn take(block: &Arc<Block>, size: u64, alignment: u64) -> Option<Self> {
-        let range = block.free.lock().allocate_range_aligned(size, alignment).ok()?;
-        Some(Self { block: block.clone(), range })
-    }
-
     pub fn offset(&self) -> u64 {
-        self.range.start
+        self.offset
     }
 
     pub fn address(&self) -> u64 {
-        self.block.buffers.as_ref().map_or(0, |all| all.address) + self.offset()
+        self.block.buffers.as_ref().map_or(0, |all| all.address) + self.offset
     }
 
     pub fn map_image(&self, shape: &ImageShape, gather: bool) -> Result<MipmappedArray> {
-        self.block.cuda.map_image(self.offset(), shape, gather)
+        self.block.cuda.map_image(self.offset, shape, gather)
     }
 }
 
-impl Drop for Lease {
-    fn drop(&mut self) {
-        self.block.free.lock().free_range(self.range.clone());
-    }
+/// GL's memory object for a block. Only the GL thread may hold it.
+type GlMemory = Rc<Owned<u32>>;
+
+/// What a block can hold: buffers or images, in one of Vulkan's memory types.
+#[derive(Clone, Copy, PartialEq)]
+struct Contents {
+    are_buffers: bool,
+    memory_type: u32,
 }
 
-/// A block with its GL memory object, which only the GL thread may hold.
-type Imported = (Arc<Block>, Rc<Owned<u32>>);
-type WeakImported = (Weak<Block>, rc::Weak<Owned<u32>>);
+/// A block that still has room.
+struct OpenBlock {
+    block: Arc<Block>,
+    gl: GlMemory,
+    contents: Contents,
+    used: u64,
+}
 
+/// It keeps one block open for each kind of contents.
 #[derive(Default)]
-pub(super) struct Pool {
-    blocks: RefCell<Vec<WeakImported>>,
-    /// The first block for buffers and the first for images stay, so that making and dropping one
-    /// small object in a loop allocates nothing.
-    first: RefCell<[Option<Imported>; 2]>,
-}
+pub(super) struct Pool(RefCell<Vec<OpenBlock>>);
 
 impl Pool {
     pub fn lease(
@@ -83,46 +74,47 @@ impl Pool {
         graphics: &OpenGl,
         shape: &Shape,
         needs: &Needs,
-        alone: bool,
-    ) -> Result<(Lease, Rc<Owned<u32>>)> {
-        let is_buffer = matches!(shape, Shape::Buffer(_));
+    ) -> Result<(Lease, GlMemory)> {
+        let are_buffers = matches!(shape, Shape::Buffer(_));
+        if needs.dedicated || needs.size >= BLOCK_SIZE {
+            let (block, gl) = allocate(graphics, needs, needs.size, are_buffers)?;
+            return Ok((Lease { block, offset: 0 }, gl));
+        }
+        let contents = Contents { are_buffers, memory_type: needs.memory_type };
+        let mut open_blocks = self.0.borrow_mut();
+        let open = open_blocks.iter_mut().find(|open| open.contents == contents);
         let alignment = needs.alignment.max(Element::MAX_ALIGN as u64);
-        let rounded = needs.size.next_multiple_of(alignment);
-        let shares = !alone && !needs.dedicated && rounded <= LARGEST_TENANT;
-        let mut blocks = self.blocks.borrow_mut();
-        let mut size = needs.size;
-        if shares {
-            blocks.retain(|(_, gl)| gl.strong_count() > 0);
-            let mut pooled = 0;
-            for (block, gl) in
-                blocks.iter().rev().filter_map(|it| it.0.upgrade().zip(it.1.upgrade()))
-            {
-                if (block.buffers.is_some(), block.memory_type) == (is_buffer, needs.memory_type) {
-                    pooled += block.size;
-                    if let Some(lease) = Lease::take(&block, rounded, alignment) {
-                        return Ok((lease, gl));
-                    }
-                }
+        let offset = open.as_ref().map_or(BLOCK_SIZE, |open| open.used.next_multiple_of(alignment));
+        match open {
+            Some(open) if offset + needs.size <= BLOCK_SIZE => {
+                open.used = offset + needs.size;
+                Ok((Lease { block: open.block.clone(), offset }, open.gl.clone()))
             }
-            // Growing by half keeps the blocks few, and the unused share small.
-            size = (pooled / 2).next_multiple_of(PAGE).clamp(PAGE, LARGEST_BLOCK);
+            open => {
+                let (block, gl) = allocate(graphics, needs, BLOCK_SIZE, are_buffers)?;
+                let new =
+                    OpenBlock { block: block.clone(), gl: gl.clone(), contents, used: needs.size };
+                // Of the two, the one with more room stays open.
+                match open {
+                    Some(old) if old.used <= new.used => {}
+                    Some(old) => *old = new,
+                    None => open_blocks.push(new),
+                }
+                Ok((Lease { block, offset: 0 }, gl))
+            }
         }
-        let (block, gl) = allocate(graphics, needs, size, is_buffer)?;
-        if shares {
-            blocks.push((Arc::downgrade(&block), Rc::downgrade(&gl)));
-            self.first.borrow_mut()[usize::from(is_buffer)]
-                .get_or_insert((block.clone(), gl.clone()));
-        }
-        let lease = Lease::take(&block, if shares { rounded } else { size }, 1);
-        Ok((lease.expect("a new block has room for the object that it was made for"), gl))
     }
 }
 
-fn allocate(graphics: &OpenGl, needs: &Needs, size: u64, for_buffers: bool) -> Result<Imported> {
+fn allocate(
+    graphics: &OpenGl,
+    needs: &Needs,
+    size: u64,
+    for_buffers: bool,
+) -> Result<(Arc<Block>, GlMemory)> {
     let (vulkan, [for_gl, for_cuda]) = Memory::allocate(needs, size)?;
     let gl = graphics.gl.import_memory(for_gl, size, needs.dedicated)?;
     let cuda = ExternalMemory::import(&graphics.cuda, for_cuda, size, needs.dedicated)?;
     let buffers = for_buffers.then(|| cuda.map_buffer(size)).transpose()?;
-    let (memory_type, free) = (needs.memory_type, RangeAllocator::new(0..size).into());
-    Ok((Arc::new(Block { buffers, cuda, _vulkan: vulkan, memory_type, size, free }), Rc::new(gl)))
+    Ok((Arc::new(Block { buffers, cuda, _vulkan: vulkan }), Rc::new(gl)))
 }

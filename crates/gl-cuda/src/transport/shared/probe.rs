@@ -1,5 +1,6 @@
 //! Trusts Shared for a kind of object only after it has carried a pattern both ways. The drivers
-//! import some formats with no error, and then read them wrong.
+//! import some formats with no error, and then read them wrong. The pattern goes round twice, which
+//! also shows whether GL has let go of its copy on the host.
 
 use super::{Baton, Shared};
 use crate::{
@@ -64,7 +65,7 @@ impl Shared {
         let member = Member::new(made.side.clone(), Mode::ReadWrite);
         let mut barriers = Barriers::default();
         barriers.set([(made.object.raw, shape, true)].into_iter());
-        let pieces = || Piece::all(made.object.raw, &member).zip(0..);
+        let pieces = |round: u64| Piece::all(made.object.raw, &member).zip(round << 32..);
         let compare = |seen: &[u8], seed| match same(shape, seen, &pattern(seen.len(), seed)) {
             true => Ok(()),
             false => {
@@ -76,42 +77,47 @@ impl Shared {
             unavailable(Transport::Shared, "a semaphore between GL and CUDA timed out")
         };
 
-        gl.checked("writing a test pattern", || {
-            pieces()
-                .try_for_each(|(it, seed)| it.gl_copy(gl, &mut pattern(it.bytes(), seed), false))
-        })?;
-        baton.gl_gives(&pair, &barriers);
-        baton.cuda_takes(stream)?;
-        let deadline = Deadline::after(Some(PATIENCE));
-        while !stream.is_idle()? {
-            if deadline.has_passed() {
+        for round in 0..2 {
+            gl.checked("writing a test pattern", || {
+                pieces(round).try_for_each(|(it, seed)| {
+                    it.gl_copy(gl, &mut pattern(it.bytes(), seed), false)
+                })
+            })?;
+            baton.gl_gives(&pair, &barriers);
+            baton.cuda_takes(stream)?;
+            let deadline = Deadline::after(Some(PATIENCE));
+            while !stream.is_idle()? {
+                if deadline.has_passed() {
+                    return timed_out(&baton);
+                }
+                std::thread::yield_now();
+            }
+            for (piece, seed) in pieces(round) {
+                let (mut seen, mut answer) =
+                    (vec![0; piece.bytes()], pattern(piece.bytes(), !seed));
+                // SAFETY: both have the piece's size, and outlive the wait.
+                let copied = unsafe {
+                    (piece.cuda_copy(seen.as_mut_ptr(), true, stream))
+                        .and_then(|()| piece.cuda_copy(answer.as_mut_ptr(), false, stream))
+                };
+                stream.synchronize().and(copied)?;
+                compare(&seen, seed)?;
+            }
+            baton.cuda_gives(stream)?;
+            baton.gl_takes(&pair, &barriers);
+            if !graphics.wait_for(&gl.fence()?, Deadline::after(Some(PATIENCE)))? {
                 return timed_out(&baton);
             }
-            std::thread::yield_now();
+            pieces(round).try_for_each(|(piece, seed)| {
+                let mut seen = vec![0; piece.bytes()];
+                match gl.checked("reading a test pattern", || piece.gl_copy(gl, &mut seen, true)) {
+                    // GLES cannot read every format. The way there has shown that the layouts agree.
+                    Err(Error::UnsupportedGl { .. }) => Ok(()),
+                    read => read.and_then(|()| compare(&seen, !seed)),
+                }
+            })?;
         }
-        for (piece, seed) in pieces() {
-            let (mut seen, mut answer) = (vec![0; piece.bytes()], pattern(piece.bytes(), !seed));
-            // SAFETY: both have the piece's size, and outlive the wait.
-            let copied = unsafe {
-                (piece.cuda_copy(seen.as_mut_ptr(), true, stream))
-                    .and_then(|()| piece.cuda_copy(answer.as_mut_ptr(), false, stream))
-            };
-            stream.synchronize().and(copied)?;
-            compare(&seen, seed)?;
-        }
-        baton.cuda_gives(stream)?;
-        baton.gl_takes(&pair, &barriers);
-        if !graphics.wait_for(&gl.fence()?, Deadline::after(Some(PATIENCE)))? {
-            return timed_out(&baton);
-        }
-        pieces().try_for_each(|(piece, seed)| {
-            let mut seen = vec![0; piece.bytes()];
-            match gl.checked("reading a test pattern", || piece.gl_copy(gl, &mut seen, true)) {
-                // GLES cannot read every format. The way there has shown that the layouts agree.
-                Err(Error::UnsupportedGl { .. }) => Ok(()),
-                read => read.and_then(|()| compare(&seen, !seed)),
-            }
-        })
+        Ok(())
     }
 }
 

@@ -82,11 +82,9 @@ impl Watchdog {
         let list: List = Arc::new((Some(Vec::new()).into(), Condvar::new()));
         let shared = list.clone();
         let thread = std::thread::Builder::new().name("gl-cuda watchdog".into()).spawn(move || {
-            let mut relaxed = false;
             let mut guard = shared.0.lock().unwrap_or_else(PoisonError::into_inner);
             while let Some(list) = &*guard {
                 for watched in list {
-                    relaxed = relaxed || watched.stream.get().context.ignore_captures().is_ok();
                     watched.check();
                 }
                 guard =

@@ -1,0 +1,134 @@
+//! Makes sure that a GL object has one handle at most, among all the `Interop`s of the process.
+//!
+//! A name means an object only within a share group, and GL has no way to compare those. So each
+//! `Interop` has a [`Witness`], and another context is in its group if it can see that.
+
+use super::{context::Gl, label::Tag, object::GlObject};
+use crate::{
+    error::{Error, Result},
+    registry::ObjectId,
+};
+use glow::HasContext;
+use parking_lot::Mutex;
+use std::{
+    collections::BTreeMap,
+    hash::{BuildHasher, RandomState},
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+/// A sampler with a random parameter. A new context can get a dead one's handle, and the same
+/// names, but it does not have this.
+#[derive(Clone, Copy)]
+pub(super) struct Witness {
+    pub sampler: glow::Sampler,
+    secret: f32,
+}
+
+impl Witness {
+    /// # Safety
+    /// The context of `gl` is current.
+    pub unsafe fn new(gl: &glow::Context) -> Result<Self> {
+        // Any whole number of this size is exact as a float. GL keeps the parameter as it is given.
+        let secret = (RandomState::new().hash_one(0) % (1 << 24)) as f32 / -16384.0;
+        // SAFETY: the caller's promise.
+        unsafe {
+            let sampler = gl.create_sampler().map_err(|_| Error::NoGlContext)?;
+            gl.sampler_parameter_f32(sampler, glow::TEXTURE_MIN_LOD, secret);
+            let secret = gl.get_sampler_parameter_f32(sampler, glow::TEXTURE_MIN_LOD);
+            Ok(Self { sampler, secret })
+        }
+    }
+}
+
+/// An object's name, and a serial number that tells the claims on that name apart.
+type Key = (ObjectId, u64);
+
+static CLAIMS: Mutex<BTreeMap<Key, (Witness, Option<Tag>)>> = Mutex::new(BTreeMap::new());
+
+/// A handle's exclusive right to a GL object. Dropping it gives the right up.
+pub(crate) struct Claim {
+    key: Key,
+    tag: Option<Tag>,
+}
+
+impl Claim {
+    /// Whether the object can be told from a later one of the same name.
+    pub fn is_tagged(&self) -> bool {
+        self.tag.is_some()
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let mut claims = CLAIMS.lock();
+        claims.remove(&self.key);
+        if claims.is_empty() {
+            // This frees the last node, which a plug-in would leak at each unload.
+            claims.clear();
+        }
+    }
+}
+
+impl Gl {
+    /// Whether the current context is in the witness's share group. Some context is current.
+    pub(super) fn sees(&self, witness: Witness) -> bool {
+        // SAFETY: a context is current, and the parameter is asked only of a sampler that exists.
+        unsafe {
+            (self.core.IsSampler)(witness.sampler.0.get()) != 0
+                && self.glow.get_sampler_parameter_f32(witness.sampler, glow::TEXTURE_MIN_LOD)
+                    == witness.secret
+        }
+    }
+
+    /// Claims an object that only we will delete, so that it needs no tag.
+    pub fn claim_own(&self, object: GlObject) -> Claim {
+        let mut claims = CLAIMS.lock();
+        // GL has just given out this name, so any claim on it in this share group is outdated.
+        let of_name = (object.id(), 0)..=(object.id(), u64::MAX);
+        let outdated = claims.range(of_name).filter(|(_, (witness, _))| self.sees(*witness));
+        for key in outdated.map(|(&key, _)| key).collect::<Vec<_>>() {
+            claims.remove(&key);
+        }
+        self.add_claim(&mut claims, object, None)
+    }
+
+    /// Claims an object that the user can delete, and tags it. `replacing` is a claim that the
+    /// caller is about to give up.
+    pub fn claim_users(&self, object: GlObject, replacing: Option<&Claim>) -> Result<Claim> {
+        let mut claims = CLAIMS.lock();
+        let of_name = (object.id(), 0)..=(object.id(), u64::MAX);
+        let is_taken = claims.range(of_name).any(|(&key, (witness, tag))| {
+            replacing.is_none_or(|own| own.key != key)
+                && self.sees(*witness)
+                && tag.as_ref().is_none_or(|tag| self.has_tag(object, tag))
+        });
+        if is_taken {
+            return Err(Error::AlreadyAdopted { object: object.id() });
+        }
+        Ok(self.add_claim(&mut claims, object, self.tag(object)))
+    }
+
+    fn add_claim(
+        &self,
+        claims: &mut BTreeMap<Key, (Witness, Option<Tag>)>,
+        object: GlObject,
+        tag: Option<Tag>,
+    ) -> Claim {
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        let key = (object.id(), SERIAL.fetch_add(1, Ordering::Relaxed));
+        claims.insert(key, (self.witness, tag.clone()));
+        Claim { key, tag }
+    }
+
+    /// Whether the name still means the object that was claimed, as far as can be told.
+    pub fn still_holds(&self, claim: &Claim, object: GlObject) -> bool {
+        self.exists(object.id()) && claim.tag.as_ref().is_none_or(|tag| self.has_tag(object, tag))
+    }
+
+    /// Takes the claim's tag off the object's label.
+    pub fn remove_tag(&self, claim: &Claim, object: GlObject) {
+        if let Some(tag) = &claim.tag {
+            self.untag(object, tag);
+        }
+    }
+}
