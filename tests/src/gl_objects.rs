@@ -118,6 +118,16 @@ impl Rig {
         })
     }
 
+    /// Straight from the buffer, as users read one.
+    pub fn get_buffer_words(&self, name: GlName, count: usize) -> Vec<u32> {
+        let mut words = vec![0; count];
+        // SAFETY: see the module.
+        self.with_buffer(name, |gl| unsafe {
+            gl.get_buffer_sub_data(ARRAY_BUFFER, 0, bytemuck::cast_slice_mut(&mut words))
+        });
+        words
+    }
+
     /// A texture with no storage yet.
     pub fn new_texture(&self, target: u32) -> GlName {
         // SAFETY: see the module.

@@ -25,7 +25,8 @@ const STORE: [(u32, i32); 14] = [
     (PACK_SWAP_BYTES, 1),
     (UNPACK_SWAP_BYTES, 1),
 ];
-const BUFFERS: [(u32, u32); 6] = [
+const BUFFERS: [(u32, u32); 7] = [
+    (UNIFORM_BUFFER, UNIFORM_BUFFER_BINDING),
     (SHADER_STORAGE_BUFFER, SHADER_STORAGE_BUFFER_BINDING),
     (PIXEL_PACK_BUFFER, PIXEL_PACK_BUFFER_BINDING),
     (PIXEL_UNPACK_BUFFER, PIXEL_UNPACK_BUFFER_BINDING),
@@ -109,6 +110,8 @@ impl Awkward {
                 gl.pixel_store_i32(name, if on { value } else { plain });
             }
             gl.bind_buffer_range(SHADER_STORAGE_BUFFER, 0, Some(self.buffers[1]), 256, 64);
+            gl.bind_buffer_base(SHADER_STORAGE_BUFFER, 1, Some(self.buffers[1]));
+            gl.bind_buffer_range(UNIFORM_BUFFER, 0, Some(self.buffers[1]), 512, 64);
             BUFFERS
                 .iter()
                 .for_each(|buffer| gl.bind_buffer(buffer.0, on.then_some(self.buffers[0])));
@@ -147,6 +150,8 @@ impl Awkward {
             SHADER_STORAGE_BUFFER_BINDING,
             SHADER_STORAGE_BUFFER_START,
             SHADER_STORAGE_BUFFER_SIZE,
+            UNIFORM_BUFFER_BINDING,
+            UNIFORM_BUFFER_START,
             IMAGE_BINDING_NAME,
             IMAGE_BINDING_LEVEL,
             IMAGE_BINDING_ACCESS,
@@ -155,6 +160,8 @@ impl Awkward {
         // SAFETY: see the module; each has one value.
         unsafe {
             let indexed = indexed.map(|name| (name, gl.get_parameter_indexed_i32(name, 0)));
+            let second = gl.get_parameter_indexed_i32(SHADER_STORAGE_BUFFER_BINDING, 1);
+            let indexed = indexed.into_iter().chain([(SHADER_STORAGE_BUFFER_BINDING, second)]);
             plain.map(|name| (name, gl.get_parameter_i32(name))).chain(indexed).collect()
         }
     }

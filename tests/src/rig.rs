@@ -65,6 +65,27 @@ pub fn build(
     }
 }
 
+/// A current context with these attributes and no surface. `None` where the display is not EGL's.
+pub fn egl_context(
+    display: &glutin::display::Display,
+    attributes: glutin::context::ContextAttributesBuilder,
+) -> Result<Option<glutin::api::egl::context::PossiblyCurrentContext>> {
+    use glutin::config::{Api, ConfigSurfaceTypes, ConfigTemplateBuilder};
+    #[allow(irrefutable_let_patterns, reason = "which kinds there are depends on the features")]
+    let glutin::display::Display::Egl(display) = display else {
+        return Ok(None);
+    };
+    let template = ConfigTemplateBuilder::new()
+        .with_api(Api::OPENGL)
+        .with_surface_type(ConfigSurfaceTypes::empty());
+    // SAFETY: no native window is involved.
+    unsafe {
+        let config = display.find_configs(template.build())?.next().expect("a configuration");
+        let context = display.create_context(&config, &attributes.build(None))?;
+        Ok(Some(context.make_current_surfaceless()?))
+    }
+}
+
 /// Skips a test of a fast transport where GL is not on the CUDA GPU, unless a GPU is required.
 pub fn require_drawing_gpu(context: &Headless) -> Result<()> {
     match Interop::builder().forbid_staged().build_from_glutin(context.display()) {

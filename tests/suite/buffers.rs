@@ -1,8 +1,9 @@
 //! Buffers, mappings, views and streams.
 
+use crate::graphs::{GLOBAL, end_capture};
 use cudarc::{
     cublas::{self, CudaBlas},
-    driver::{DevicePtrMut, sys as cu},
+    driver::DevicePtrMut,
 };
 use gl_cuda::{
     Buffer, BufferOptions, ReadOnly, Region, Transport, WriteDiscard,
@@ -370,27 +371,18 @@ fn steady_state_hand_over_allocates_nothing(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-const CAPTURE: cu::CUstreamCaptureMode = cu::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
-
-fn end_capture(rig: &Rig) -> Result<cudarc::driver::CudaGraph> {
-    Ok(rig
-        .stream
-        .end_capture(cu::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)?
-        .unwrap())
-}
-
 fn capturing_stream_is_refused_and_nothing_is_lost(rig: &Rig) -> Result<()> {
     let mut buffer = filled(rig, 10, 0)?;
-    rig.stream.begin_capture(CAPTURE)?;
+    rig.stream.begin_capture(GLOBAL)?;
     assert_error!(rig.interop.map(&rig.stream, &mut buffer), Capturing);
-    end_capture(rig)?;
+    end_capture(&rig.stream)?;
 
     let mut mapping = rig.interop.map(&rig.stream, &mut buffer)?;
     rig.kernels.add(&rig.stream, &mut mapping.get(), 1)?;
-    rig.stream.begin_capture(CAPTURE)?;
+    rig.stream.begin_capture(GLOBAL)?;
     assert_error!(mapping.get().read(), Capturing);
     assert_error!(mapping.unmap(), Capturing);
-    end_capture(rig)?;
+    end_capture(&rig.stream)?;
     assert_eq!(rig.interop.registry()[0].state, gl_cuda::ObjectState::Graphics);
     assert_eq!(rig.read_buffer::<u32>(buffer.name()), pattern::words(10, 1));
     assert_works(rig, &mut buffer)
@@ -401,12 +393,12 @@ fn graph_is_captured_once_and_replayed(rig: &Rig) -> Result<()> {
         (filled(rig, 64, 0)?, rig.interop.create_texture(Tex2d, R32Ui, [8, 8])?);
     let mut mapping = rig.interop.map(&rig.stream, (&mut buffer, &mut texture))?;
     let (mut words, mut image) = mapping.get();
-    rig.stream.begin_capture(CAPTURE)?;
+    rig.stream.begin_capture(GLOBAL)?;
     rig.kernels.add(&rig.stream, &mut words, 3)?;
     image.copy_from(Region::ALL, &words, gl_cuda::Layout::PACKED)?;
     // The watchdog looks at the context meanwhile, and must not break the capture.
     std::thread::sleep(std::time::Duration::from_millis(250));
-    let graph = end_capture(rig)?;
+    let graph = end_capture(&rig.stream)?;
     mapping.unmap()?;
     for seed in [10, 20, 30] {
         rig.write_buffer(buffer.name(), &pattern::words(64, seed));

@@ -31,6 +31,7 @@ pub const TESTS: &[Test] = &[
     bare!(gl_on_another_vendor_is_staged_with_one_warning).alone(),
     bare!(gpu_that_draws_is_found_by_identity).alone(),
     bare!(lost_semaphore_signals_fall_back_to_registered).alone(),
+    bare!(vulkan_is_asked_what_it_can_export).alone(),
     on!(each, twenty_five_threads_share_the_primary_context),
 ];
 
@@ -290,6 +291,27 @@ fn lost_semaphore_signals_fall_back_to_registered() -> Result<()> {
         assert!(rig.interop.report().to_string().contains("timed out"));
         assert_works(rig, &mut buffer)
     })
+}
+
+fn vulkan_is_asked_what_it_can_export() -> Result<()> {
+    const DEDICATED_ONLY: i64 = 1;
+    const EXPORTABLE: i64 = 2;
+    simulator::require()?;
+    for (memory, semaphores, expected) in [
+        (EXPORTABLE | DEDICATED_ONLY, 1, Transport::Shared),
+        (0, 1, Transport::Registered),
+        (EXPORTABLE, 0, Transport::Registered),
+    ] {
+        simulator::control("memory-features", memory);
+        simulator::control("exports-semaphores", semaphores);
+        Rig::run(Setup::default(), |rig| {
+            let mut buffer = filled(rig, 4, 0)?;
+            let texture = rig.interop.create_texture(Tex2d, Rgba8, [4, 4])?;
+            assert_eq!([buffer.transport(), texture.transport()], [expected; 2]);
+            assert_works(rig, &mut buffer)
+        })?;
+    }
+    Ok(())
 }
 
 fn twenty_five_threads_share_the_primary_context(rig: &Rig) -> Result<()> {

@@ -21,6 +21,7 @@ pub const TESTS: &[Test] = &[
     on!([Shared], kernel_fault_in_a_ring_does_not_freeze_gl).alone(),
     on!([Shared], dropping_a_ring_straight_after_a_fault_frees_gl).alone(),
     on!([Registered], destroying_the_context_after_a_fault_frees_gl).alone(),
+    on!([Staged], each_fatal_code_ends_the_context_and_no_other_does),
     on!(each, each_driver_call_can_fail_in_turn).alone(),
 ];
 
@@ -130,6 +131,22 @@ fn kernel_fault_in_a_ring_does_not_freeze_gl(rig: &Rig) -> Result<()> {
 fn dropping_a_ring_straight_after_a_fault_frees_gl(rig: &Rig) -> Result<()> {
     drop(ring_with_a_fault(rig)?);
     assert_gl_goes_on(rig);
+    Ok(())
+}
+
+fn each_fatal_code_ends_the_context_and_no_other_does(rig: &Rig) -> Result<()> {
+    simulator::require()?;
+    // The last is a code that no driver has yet.
+    for (code, is_fatal) in [(226, true), (721, true), (810, true), (911, true), (12_345, false)] {
+        let interop = build(Interop::builder().transport(rig.transport()), &rig.context, &[])?;
+        let mut buffer = interop.create_buffer::<u32>(4)?;
+        simulator::control("fail-with", code);
+        simulator::control("fail-after", 0);
+        let error = interop.map(&rig.stream, &mut buffer).unwrap_err();
+        assert!(error.to_string().contains(&code.to_string()), "{error}");
+        assert_eq!(matches!(error, Error::KernelFault { .. }), is_fatal);
+        assert_eq!(interop.map(&rig.stream, &mut buffer).is_err(), is_fatal);
+    }
     Ok(())
 }
 

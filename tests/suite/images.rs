@@ -12,6 +12,8 @@ use gl_cuda_tests::{Result, Rig, Test, assert_error, gl_objects::Level, on, patt
 pub const TESTS: &[Test] = &[
     on!(each, regions_and_layouts_copy_exactly_their_box),
     on!(each, copies_out_of_bounds_are_refused),
+    on!(default, device_memory_of_another_type_is_refused),
+    on!(each, gl_draws_over_a_part_of_what_cuda_wrote),
     on!(each, base_and_max_level_choose_what_cuda_sees),
     on!(each, incomplete_chain_has_its_base_level_alone),
     on!(each, unsized_formats_are_adopted_as_what_they_are),
@@ -83,6 +85,76 @@ fn copies_out_of_bounds_are_refused(rig: &Rig) -> Result<()> {
         OutOfBounds
     );
     assert_eq!(image.read(Region::ALL)?, [0; 32]);
+    Ok(())
+}
+
+fn device_memory_of_another_type_is_refused(rig: &Rig) -> Result<()> {
+    /// The formats that take memory of `T`, in both directions.
+    fn takers<T: bytemuck::Pod>(rig: &Rig) -> Result<Vec<Format>> {
+        let mut memory = rig.interop.create_buffer::<T>(64)?;
+        let mut takers = Vec::new();
+        for format in [Format::R8, Format::Rgba8, Format::R16F, Format::R32F, Format::R32Ui] {
+            let mut texture = rig.interop.create_texture(Tex2d, format, [2, 2])?;
+            let mut mapping = rig.interop.map(&rig.stream, (&mut texture, &mut memory))?;
+            let (mut image, mut memory) = mapping.get();
+            let written = image.copy_from(Region::ALL, &memory, Layout::PACKED);
+            assert_eq!(written, image.copy_to(Region::ALL, &mut memory, Layout::PACKED));
+            if written.is_ok() {
+                takers.push(format);
+            } else {
+                let element = std::any::type_name::<T>();
+                assert_error!(written, WrongElementType, element, format.texel_type());
+            }
+        }
+        Ok(takers)
+    }
+    use Format::*;
+    assert_eq!(takers::<f32>(rig)?, [R32F]);
+    assert_eq!(takers::<u8>(rig)?, [R8, Rgba8, R16F, R32F, R32Ui]);
+    assert_eq!(takers::<[u8; 4]>(rig)?, [Rgba8]);
+    assert_eq!(takers::<[u8; 3]>(rig)?, []);
+    assert_eq!(takers::<i32>(rig)?, [Rgba8, R32Ui]);
+    assert_eq!(takers::<gl_cuda::half::f16>(rig)?, [R16F]);
+    assert_eq!(takers::<gl_cuda::half::bf16>(rig)?, []);
+    // A type that is not a number could be any texel of its size.
+    assert_eq!(takers::<[[u8; 2]; 2]>(rig)?, [Rgba8, R32F, R32Ui]);
+    Ok(())
+}
+
+/// GL compresses what it draws, tile by tile, and must not garble the rest of a tile.
+fn gl_draws_over_a_part_of_what_cuda_wrote(rig: &Rig) -> Result<()> {
+    let is_drawable = |&&format: &&Format| {
+        crate::matrix::exists(None, format)
+            && crate::matrix::carries(rig.transport(), Some(Target::Tex2d), format)
+    };
+    for &format in Format::ALL.iter().filter(is_drawable) {
+        let mut texture = rig.interop.create_texture(Tex2d, format, [64, 64])?;
+        let image = Level::flat(texture.name(), format, [64, 64]);
+        let framebuffer = glow::NativeFramebuffer(rig.new_framebuffer(image));
+        for frame in 0..3 {
+            let mut texels = pattern::texels(format, 64 * 64, frame);
+            let mut mapping = rig.interop.map(&rig.stream, WriteDiscard(&mut texture))?;
+            mapping.get().write(Region::ALL, &texels, Layout::PACKED)?;
+            mapping.unmap()?;
+            rig.gl(|gl| unsafe {
+                gl.bind_framebuffer(glow::FRAMEBUFFER, Some(framebuffer));
+                gl.enable(glow::SCISSOR_TEST);
+                gl.scissor(0, 0, 1, 1);
+                // Zero has the same bits in every type.
+                gl.clear_buffer_u32_slice(glow::COLOR, 0, &[0; 4]);
+                gl.clear_buffer_depth_stencil(glow::DEPTH_STENCIL, 0, 0.0, 0);
+            });
+            texels[..format.texel_bytes()].fill(0);
+            pattern::assert_same(
+                format,
+                &rig.read_image(image),
+                &texels,
+                &format!("{format} in GL"),
+            );
+            let seen = rig.interop.map(&rig.stream, &mut texture)?.get().read(Region::ALL)?;
+            pattern::assert_same(format, &seen, &texels, &format!("{format} in CUDA"));
+        }
+    }
     Ok(())
 }
 

@@ -5,12 +5,15 @@
     reason = "each block is raw GL or CUDA on the rig's current context, with arguments made beside it"
 )]
 
+mod aliases;
 mod buffers;
 mod contexts;
 mod driver;
 mod examples;
 mod faults;
+mod graphs;
 mod habits;
+mod host_state;
 mod images;
 mod lifetimes;
 mod matrix;
@@ -34,6 +37,9 @@ fn main() -> gl_cuda_tests::Result<std::process::ExitCode> {
         habits::TESTS,
         pixel_buffers::TESTS,
         registry::TESTS,
+        aliases::TESTS,
+        host_state::TESTS,
+        graphs::TESTS,
         refusals::TESTS,
         contexts::TESTS,
         ring::TESTS,

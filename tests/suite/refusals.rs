@@ -12,6 +12,7 @@ use gl_cuda_tests::{Result, Rig, Setup, Test, assert_error, on, simulator, skip}
 
 pub const TESTS: &[Test] = &[
     on!(each, impossible_sizes_are_refused),
+    on!(default, debug_form_of_an_error_is_its_message),
     on!(each, odd_element_types_are_refused),
     on!([Registered, Staged], objects_that_cuda_cannot_take_name_the_way_that_works),
     on!([Staged], bordered_texture_is_refused),
@@ -58,6 +59,13 @@ fn impossible_sizes_are_refused(rig: &Rig) -> Result<()> {
         );
     }
     assert_works(rig, &mut filled(rig, 4, 0)?)
+}
+
+/// That is the form that Rust prints when `main` returns an error.
+fn debug_form_of_an_error_is_its_message(rig: &Rig) -> Result<()> {
+    let error = rig.interop.create_buffer::<u32>(0).unwrap_err();
+    assert_eq!(format!("{error:?}"), error.to_string());
+    Ok(())
 }
 
 fn odd_element_types_are_refused(rig: &Rig) -> Result<()> {

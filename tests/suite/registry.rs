@@ -21,6 +21,9 @@ pub const TESTS: &[Test] = &[
     on!(each, users_label_survives),
     on!(each, without_labels_a_change_is_an_error_until_refresh),
     on!(each, second_adoption_is_refused),
+    on!(each, second_adoption_is_refused_without_labels),
+    on!(each, same_name_in_another_context_is_another_object),
+    on!([Registered, Staged], buffer_follows_any_sequence_of_new_storage).alone(),
     on!(each, another_gl_context_is_refused),
     on!(each, handle_dropped_without_its_context_goes_at_the_next_call),
     on!(each, forgotten_mapping_ends_at_the_next_use),
@@ -193,8 +196,83 @@ fn second_adoption_is_refused(rig: &Rig) -> Result<()> {
     assert_error!(rig.interop.adopt_buffer::<u8>(name), AlreadyAdopted);
     assert_error!(second_interop.adopt_buffer::<u8>(name), AlreadyAdopted);
     assert_error!(rig.interop.adopt_buffer::<u32>(created.name()), AlreadyAdopted);
+    assert_error!(second_interop.adopt_buffer::<u32>(created.name()), AlreadyAdopted);
     drop(first);
     assert_works(rig, &mut rig.interop.adopt_buffer(name)?)
+}
+
+fn second_adoption_is_refused_without_labels(rig: &Rig) -> Result<()> {
+    in_compatibility_profile(rig, &["glObjectLabel"], second_adoption_is_refused)
+}
+
+fn same_name_in_another_context_is_another_object(rig: &Rig) -> Result<()> {
+    let created = filled(rig, 4, 0)?;
+    in_compatibility_profile(rig, &[], |other| {
+        other.respecify_buffer(created.name(), &[1u32; 4]);
+        assert_works(other, &mut other.interop.adopt_buffer(created.name())?)
+    })
+}
+
+/// NVIDIA's driver moves a buffer between memories as its hints and its history change, and most
+/// of that cannot be seen from outside.
+fn buffer_follows_any_sequence_of_new_storage(rig: &Rig) -> Result<()> {
+    use glow::*;
+    const HINTS: [u32; 9] = [
+        STREAM_DRAW,
+        STREAM_READ,
+        STREAM_COPY,
+        STATIC_DRAW,
+        STATIC_READ,
+        STATIC_COPY,
+        DYNAMIC_DRAW,
+        DYNAMIC_READ,
+        DYNAMIC_COPY,
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    for case in 0..300 {
+        let mut hint = HINTS[random.usize(..9)];
+        let mut words = pattern::words(1024, 0);
+        let name = rig.new_buffer(&words);
+        rig.with_buffer(name, |gl| unsafe {
+            gl.buffer_data_u8_slice(ARRAY_BUFFER, gl_cuda::bytemuck::cast_slice(&words), hint);
+            let mut buffer = rig.interop.adopt_buffer::<u32>(name)?;
+            let mut story = format!("case {case}:");
+            for _ in 0..16 {
+                let step = random.usize(..7);
+                story += &format!(" {step}");
+                if step < 4 {
+                    let count = if step == 0 { 1024 * random.usize(1..3) } else { words.len() };
+                    words = pattern::words(count, random.u32(..));
+                }
+                let bytes = gl_cuda::bytemuck::cast_slice(&words);
+                match step {
+                    0 | 1 => {
+                        hint = if random.bool() { hint } else { HINTS[random.usize(..9)] };
+                        gl.buffer_data_u8_slice(ARRAY_BUFFER, bytes, hint);
+                    }
+                    2 => gl.buffer_sub_data_u8_slice(ARRAY_BUFFER, 0, bytes),
+                    3 => {
+                        let flags = MAP_WRITE_BIT | MAP_INVALIDATE_BUFFER_BIT;
+                        let mapped =
+                            gl.map_buffer_range(ARRAY_BUFFER, 0, bytes.len() as i32, flags);
+                        mapped.copy_from(bytes.as_ptr(), bytes.len());
+                        gl.unmap_buffer(ARRAY_BUFFER);
+                    }
+                    4 => assert!(rig.get_buffer_words(name, words.len()) == words, "{story}"),
+                    _ => {
+                        let mut mapping = rig.interop.map(&rig.stream, &mut buffer)?;
+                        assert!(mapping.get().read()? == words, "{story}");
+                        words = pattern::words(words.len(), random.u32(..));
+                        rig.kernels.sleep(&rig.stream, 200)?;
+                        rig.kernels.fill(&rig.stream, &mut mapping.get(), words[0])?;
+                    }
+                }
+            }
+            anyhow::Ok(())
+        })?;
+        rig.delete(&[ObjectId::Buffer(name)]);
+    }
+    Ok(())
 }
 
 fn another_gl_context_is_refused(rig: &Rig) -> Result<()> {

@@ -10,6 +10,8 @@ pub struct Settings {
     pub gl_device: i32,
     /// CUDA never sees GL's signals.
     pub lose_signals: bool,
+    /// GL names no profile, as NVIDIA's does in a context that was made with no version.
+    pub name_no_profile: bool,
     /// What Vulkan says that it can do with the memory of an object, as `VkExternalMemoryFeatureFlags`.
     pub memory_features: u32,
     /// Vulkan says that it can export semaphores.
@@ -31,6 +33,7 @@ impl Default for Settings {
             devices: variable("GL_CUDA_SIM_DEVICES", 1),
             gl_device: variable("GL_CUDA_SIM_GL_DEVICE", 0),
             lose_signals: false,
+            name_no_profile: false,
             memory_features: ash::vk::ExternalMemoryFeatureFlags::EXPORTABLE.as_raw(),
             exports_semaphores: true,
             #[cfg(windows)]
@@ -71,6 +74,7 @@ unsafe extern "C" fn glCudaSimControl(command: *const c_char, value: i64) -> i64
         b"refuse-plain-direct3d" => sim.settings.refuse_plain_direct3d = value != 0,
         b"memory-features" => sim.settings.memory_features = value as u32,
         b"exports-semaphores" => sim.settings.exports_semaphores = value != 0,
+        b"name-no-profile" => sim.settings.name_no_profile = value != 0,
         b"fail-with" => sim.settings.failure_code = CUresult(value as u32),
         b"fail-after" => sim.settings.failure = Some((thread(), value)),
         b"cancel-failure" => return sim.settings.failure.take().is_some().into(),

@@ -130,6 +130,20 @@ struct PixelSteps<'r> {
 }
 
 impl PixelSteps<'_> {
+    /// From a new buffer of GL's own. From the host's memory, NVIDIA's driver converts a signed
+    /// 16-bit zero by an older rule, which does not give zero.
+    fn unpack_to_reference(&self, texels: &[u8]) {
+        let buffer = self.rig.new_buffer(texels);
+        let (layout, ty) = self.pair.buffer.gl_format_and_type();
+        let [width, height] = SIZE.map(|side| side as i32);
+        self.rig.with_texture(TEXTURE_2D, self.reference.name, |gl| unsafe {
+            gl.bind_buffer(PIXEL_UNPACK_BUFFER, Some(NativeBuffer(buffer)));
+            let start = PixelUnpackData::BufferOffset(0);
+            gl.tex_sub_image_2d(TEXTURE_2D, 0, 0, 0, width, height, layout, ty, start);
+            gl.delete_buffer(NativeBuffer(buffer));
+        });
+    }
+
     /// Sets `source` and `expected` for a frame.
     fn prepare(&mut self, frame: Frame) -> Result<()> {
         let (from, to) = match self.pair.transfer {
@@ -138,7 +152,12 @@ impl PixelSteps<'_> {
         };
         let source = exactly_convertible(from, to, frame.number.into());
         // These helpers take a level's format as the layout of the host's memory.
-        self.rig.write_image(Level { format: from, ..self.reference }, &source);
+        match self.pair.transfer {
+            Transfer::ReadFrom => {
+                self.rig.write_image(Level { format: from, ..self.reference }, &source)
+            }
+            Transfer::WriteTo => self.unpack_to_reference(&source),
+        }
         let expected = self.rig.read_image(Level { format: to, ..self.reference });
         let is_new = compare_texels(to, &expected, &self.expected).is_err();
         ensure!(is_new, "the driver's answer is that of the last frame, so a stale one would pass");

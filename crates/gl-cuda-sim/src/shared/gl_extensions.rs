@@ -123,6 +123,9 @@ functions! { sim, gl;
         if name == glow::NUM_EXTENSIONS {
             *value += EXTENSIONS.len() as i32;
         }
+        if name == glow::CONTEXT_PROFILE_MASK && sim.settings.name_no_profile {
+            *value = 0;
+        }
     }
     "glGetStringi" => fn get_string(name: u32, index: u32) -> *const c_char {
         match index.checked_sub(gl.integer(glow::NUM_EXTENSIONS) as u32) {

@@ -3,6 +3,7 @@
 use super::context::Gl;
 use crate::error::{Error, Result};
 use glow::{HasContext, PixelPackData};
+use scopeguard::guard;
 
 /// GL can keep a flag for each kind of error, and a lost context reports one for ever.
 const MOST_FLAGS: usize = 8;
@@ -16,7 +17,7 @@ impl Gl {
     }
 
     /// Runs `work`, and turns a GL error that it raised into ours. It clears an error of the
-    /// user's, so hand-overs do not use it.
+    /// user's, so a hand-over calls `keep_users_error` first.
     pub fn checked<T>(&self, call: &'static str, work: impl FnOnce() -> Result<T>) -> Result<T> {
         if let Some(code) = self.take_error() {
             warn_of_cleared(code);
@@ -38,14 +39,23 @@ impl Gl {
         if !self.reports_errors {
             return None;
         }
-        let _silence = self.has_debug_output.then(|| self.disable(glow::DEBUG_OUTPUT));
-        let users_error = self.take_error();
+        let _silence = self.silence_debug_output();
+        let _users_error = self.keep_users_error();
         call();
-        let is_accepted = self.take_error().is_none();
-        if let Some(code) = users_error {
+        Some(self.take_error().is_none())
+    }
+
+    /// Clears the user's pending error, if there is one, and raises it again when the guard drops.
+    pub fn keep_users_error(&self) -> impl Sized {
+        let code = self.take_error().filter(|_| self.reports_errors)?;
+        Some(guard(code, |code| {
+            let _silence = self.silence_debug_output();
             self.raise(code);
-        }
-        Some(is_accepted)
+        }))
+    }
+
+    fn silence_debug_output(&self) -> impl Sized {
+        self.has_debug_output.then(|| self.disable(glow::DEBUG_OUTPUT))
     }
 
     /// Sets the error flag, by a call that is wrong in that way and so has no other effect.

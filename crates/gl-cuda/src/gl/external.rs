@@ -155,6 +155,7 @@ impl Gl {
     }
 
     pub fn import_semaphore(self: &Rc<Self>, handle: OsHandle) -> Result<Owned<u32>> {
+        let _users_error = self.keep_users_error();
         let (External { sharing, imports }, mut name) = (self.external()?, 0);
         // SAFETY: the context is current, the pointer is valid, and the handle is open.
         unsafe {

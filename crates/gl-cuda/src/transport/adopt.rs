@@ -128,6 +128,7 @@ impl OpenGl {
         if shape == before && !needs_registering {
             return Ok(());
         }
+        let _users_error = self.gl.keep_users_error();
         self.unregister(object);
         let gather = object.side.borrow().gather;
         let (side, stand_in) = self.attach(native.object, &shape, gather, storage)?;
