@@ -96,7 +96,6 @@ fn graph_cannot_capture_a_registered_object(rig: &Rig) -> Result<()> {
     assert!(rig.stream.memset_zeros(&mut words).is_err());
     assert!(rig.interop.cuda().check_err().is_err());
     assert!(observe::take_warnings()[0].contains("cannot capture"));
-    // The driver may have given the capture up, since it was passed a null address.
-    drop(end_capture(&rig.stream));
+    assert!(end_capture(&rig.stream).is_err());
     Ok(mapping.unmap()?)
 }

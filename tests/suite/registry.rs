@@ -257,6 +257,8 @@ fn buffer_follows_any_sequence_of_new_storage(rig: &Rig) -> Result<()> {
                             gl.map_buffer_range(ARRAY_BUFFER, 0, bytes.len() as i32, flags);
                         mapped.copy_from(bytes.as_ptr(), bytes.len());
                         gl.unmap_buffer(ARRAY_BUFFER);
+                        // Even without CUDA, NVIDIA's next glBufferSubData could overtake this.
+                        gl.finish();
                     }
                     4 => assert!(rig.get_buffer_words(name, words.len()) == words, "{story}"),
                     _ => {

@@ -161,6 +161,8 @@ driver! { sim;
     }
     // The first question gets a no, so that callers must be able to wait.
     Context fn cuStreamQuery(stream: Handle) {
+        let id = sim.stream(stream)?;
+        sim.streams.get(id)?.capture.iter_mut().for_each(|capture| capture.is_spoilt = true);
         sim.disturb_captures()?;
         let id = sim.live_stream(stream)?;
         let stream = sim.streams.get(id)?;

@@ -81,38 +81,28 @@ impl Patch {
         let Self { y, width, height, layers, .. } = *self;
         let texture = NativeTexture(to.name);
         let level = to.level as i32;
-        let data = match from_host {
-            Some(texels) => PixelUnpackData::Slice(Some(cast_slice(texels))),
-            None => PixelUnpackData::BufferOffset(0),
-        };
-        unsafe {
-            if to.target == Some(Target::Tex2d) {
-                gl.texture_sub_image_2d(
-                    texture,
-                    level,
-                    0,
-                    y,
-                    width,
-                    height,
-                    RGBA,
-                    UNSIGNED_BYTE,
-                    data,
-                );
-            } else {
-                gl.texture_sub_image_3d(
-                    texture,
-                    level,
-                    0,
-                    y,
-                    0,
-                    width,
-                    height,
-                    layers,
-                    RGBA,
-                    UNSIGNED_BYTE,
-                    data,
-                );
+        let layer_len = (width * height) as usize;
+        let from_layer = |z: i32| {
+            let start = z as usize * layer_len;
+            match from_host {
+                Some(texels) => PixelUnpackData::Slice(Some(cast_slice(&texels[start..]))),
+                None => PixelUnpackData::BufferOffset(start as u32 * 4),
             }
+        };
+        let (format, ty) = (RGBA, UNSIGNED_BYTE);
+        let upload_layers = |z, count| unsafe {
+            let data = from_layer(z);
+            gl.texture_sub_image_3d(texture, level, 0, y, z, width, height, count, format, ty, data)
+        };
+        match to.target {
+            Some(Target::Tex2d) => unsafe {
+                let data = from_layer(0);
+                gl.texture_sub_image_2d(texture, level, 0, y, width, height, format, ty, data)
+            },
+            // Even without CUDA, NVIDIA's driver corrupts the heap when one call uploads several
+            // faces of a mutable cube map.
+            Some(Target::Cube) => (0..layers).for_each(|face| upload_layers(face, 1)),
+            _ => upload_layers(0, layers),
         }
     }
 }

@@ -8,6 +8,12 @@ use std::{ffi::c_void, ptr::null_mut, sync::Arc};
 const NO_DESTRUCTOR_SYNC: u32 = 1;
 
 impl Stream<'_> {
+    /// Makes the capture that this stream is in fail, so that no graph comes of it.
+    pub fn spoil_capture(self) {
+        // Asking about a capturing stream is the mistake that does this, so it always fails.
+        drop(self.context.bind().and_then(|_current| self.is_idle()));
+    }
+
     /// Keeps `value` alive for as long as the graph that this stream is capturing, any executable
     /// graph that is made from it, or any launch of one.
     pub fn keep_alive_in_graph<T: Send + Sync + 'static>(self, value: &Arc<T>) -> Result<()> {

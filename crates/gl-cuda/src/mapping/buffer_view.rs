@@ -192,9 +192,12 @@ impl<'m, T: Pod, A: Access, Size> BufferView<'m, T, A, Size> {
             Ok(guard) => (self.address, guard),
             Err(error) => {
                 log::error!("while passing a view to cudarc: {error}");
+                if error == Error::NotCapturable {
+                    cuda::Stream::new(&self.lanes.context, stream).spoil_capture();
+                }
                 let failure = DriverError(sys::CUresult::CUDA_ERROR_UNKNOWN);
                 stream.context().record_err::<()>(Err(failure));
-                // The driver refuses a null address, so the call cannot go ahead unordered.
+                // With a null address, the call cannot reach the memory out of turn.
                 (0, SyncOnDrop::Sync(None))
             }
         }
