@@ -10,7 +10,8 @@ pub const TESTS: &[Test] = &[
     on!(each, every_created_image_carries_a_pattern_both_ways),
     on!([Registered, Staged], every_adopted_image_carries_a_pattern_both_ways),
     on!(each, images_of_many_sizes_carry_a_pattern_both_ways),
-    on!(default, depth_16_fails_its_test_pattern_and_is_staged),
+    on!(default, stencil_fails_its_test_pattern_and_is_registered),
+    on!(default, depth_renderbuffer_is_staged_with_a_warning),
 ];
 
 /// `None` is a renderbuffer.
@@ -37,9 +38,7 @@ pub fn exists(target: Option<Target>, format: Format) -> bool {
 /// What docs/formats.md promises.
 pub fn carries(transport: Transport, target: Option<Target>, format: Format) -> bool {
     match transport {
-        Transport::Shared => {
-            target.is_some() && !matches!(format, Format::Depth16 | Format::Stencil8)
-        }
+        Transport::Shared => target.is_some() && format != Format::Stencil8,
         Transport::Registered => format.is_adoptable(),
         _ => true,
     }
@@ -277,11 +276,17 @@ fn images_of_many_sizes_carry_a_pattern_both_ways(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-fn depth_16_fails_its_test_pattern_and_is_staged(rig: &Rig) -> Result<()> {
+fn stencil_fails_its_test_pattern_and_is_registered(rig: &Rig) -> Result<()> {
     let forced = ImageOptions::new().transport(Transport::Shared);
-    let refused = rig.interop.create_texture_with(Target::Tex2d, Format::Depth16, [9, 9], forced);
+    let refused = rig.interop.create_texture_with(Target::Tex2d, Format::Stencil8, [9, 9], forced);
     gl_cuda_tests::assert_error!(refused, TransportUnavailable, "test pattern");
-    create_and_carry(rig, Some(Target::Tex2d), Format::Depth16, [99, 45].into(), 1)?;
+    let texture = rig.interop.create_texture(Target::Tex2d, Format::Stencil8, [9, 9])?;
+    assert_eq!(texture.transport(), Transport::Registered);
+    Ok(())
+}
+
+fn depth_renderbuffer_is_staged_with_a_warning(rig: &Rig) -> Result<()> {
+    create_and_carry(rig, None, Format::Depth16, [99, 45].into(), 1)?;
     let warnings = gl_cuda_tests::observe::take_warnings();
     assert!(warnings.len() == 1 && warnings[0].contains("DEPTH_COMPONENT16"), "{warnings:?}");
     Ok(())

@@ -90,19 +90,37 @@ impl Patch {
             }
         };
         let (format, ty) = (RGBA, UNSIGNED_BYTE);
-        let upload_layers = |z, count| unsafe {
-            let data = from_layer(z);
-            gl.texture_sub_image_3d(texture, level, 0, y, z, width, height, count, format, ty, data)
-        };
         match to.target {
             Some(Target::Tex2d) => unsafe {
                 let data = from_layer(0);
                 gl.texture_sub_image_2d(texture, level, 0, y, width, height, format, ty, data)
             },
-            // Even without CUDA, NVIDIA's driver corrupts the heap when one call uploads several
-            // faces of a mutable cube map.
-            Some(Target::Cube) => (0..layers).for_each(|face| upload_layers(face, 1)),
-            _ => upload_layers(0, layers),
+            // Even without CUDA, NVIDIA's glTextureSubImage3D corrupts the heap on a mutable cube map.
+            Some(Target::Cube) => unsafe {
+                let bound = gl.get_parameter_texture(TEXTURE_BINDING_CUBE_MAP);
+                gl.bind_texture(TEXTURE_CUBE_MAP, Some(texture));
+                for z in 0..layers {
+                    let face = TEXTURE_CUBE_MAP_POSITIVE_X + z as u32;
+                    gl.tex_sub_image_2d(
+                        face,
+                        level,
+                        0,
+                        y,
+                        width,
+                        height,
+                        format,
+                        ty,
+                        from_layer(z),
+                    );
+                }
+                gl.bind_texture(TEXTURE_CUBE_MAP, bound);
+            },
+            _ => unsafe {
+                let data = from_layer(0);
+                gl.texture_sub_image_3d(
+                    texture, level, 0, y, 0, width, height, layers, format, ty, data,
+                )
+            },
         }
     }
 }

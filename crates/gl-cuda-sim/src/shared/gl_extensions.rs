@@ -74,9 +74,9 @@ impl Sim {
         unsafe {
             let start = memory.start.add(*offset);
             gl.transfer(object, &info, start, from_gl);
-            // The real driver lays these formats out differently for GL and for CUDA.
+            // The real driver lays this format out differently for GL and for CUDA.
             if from_gl
-                && matches!(info, Info::Image(image) if [glow::DEPTH_COMPONENT16, glow::STENCIL_INDEX8].contains(&image.internal))
+                && matches!(info, Info::Image(image) if image.internal == glow::STENCIL_INDEX8)
             {
                 std::slice::from_raw_parts_mut(start, info.bytes()).reverse();
             }

@@ -77,6 +77,7 @@ functions! {
         ClearTexImage(u32, i32, u32, u32, *const u8);
     }
     MultiBind {
+        BindBuffersBase(u32, u32, i32, *const u32);
         BindTextures(u32, i32, *const u32);
     }
     SubImage {

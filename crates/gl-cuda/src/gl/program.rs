@@ -143,6 +143,19 @@ impl Gl {
         })
     }
 
+    /// Binds buffers to the first bindings of an indexed target. A name of 0 leaves one empty.
+    pub(super) fn bind_whole_buffers(&self, target: u32, names: &[u32]) {
+        // SAFETY: the context is current, and the count is the list's.
+        unsafe {
+            if let Some(functions) = &self.multi_bind {
+                return (functions.BindBuffersBase)(target, 0, names.len() as i32, names.as_ptr());
+            }
+            for (index, &name) in (0..).zip(names) {
+                self.glow.bind_buffer_base(target, index, GlName::new(name).map(NativeBuffer));
+            }
+        }
+    }
+
     /// The guard puts the first `count` bindings of a target back as they are now, and its general
     /// binding too. `count` is at most `MOST`.
     pub(super) fn keep_bindings<const MOST: usize>(
@@ -160,17 +173,12 @@ impl Gl {
             }
         }
         guard(saved, move |saved| {
+            self.bind_whole_buffers(target, &saved.map(|[name, ..]| name as u32)[..count]);
             for (index, &[name, start, size]) in (0..).zip(&saved[..count]) {
-                let name = name as u32;
-                // SAFETY: the context is current.
-                unsafe {
-                    if size == 0 {
-                        let buffer = GlName::new(name).map(NativeBuffer);
-                        self.glow.bind_buffer_base(target, index, buffer);
-                    } else {
-                        let bind = self.core.BindBufferRange;
-                        bind(target, index, name, start as isize, size as isize);
-                    }
+                if size != 0 {
+                    let bind = self.core.BindBufferRange;
+                    // SAFETY: the context is current.
+                    unsafe { bind(target, index, name as u32, start as isize, size as isize) }
                 }
             }
             self.rebind(target, general);

@@ -77,14 +77,12 @@ impl Gl {
         let _program = self.use_program(program);
         let _bindings = self.keep_bindings::<WIDEST>(STORAGE, width);
         for group in buffers.chunks(width) {
+            // A short group is repeated, so that the shader is given no buffer of the user's.
+            let names: [u32; WIDEST] =
+                std::array::from_fn(|index| group[index % group.len()].get());
+            self.bind_whole_buffers(STORAGE.0, &names[..width]);
             // SAFETY: the context is current, and the shader touches no memory.
-            unsafe {
-                // A short group is repeated, so that the shader is given no buffer of the user's.
-                for (index, &name) in (0..width as u32).zip(group.iter().cycle()) {
-                    self.glow.bind_buffer_base(STORAGE.0, index, Some(NativeBuffer(name)));
-                }
-                self.glow.dispatch_compute(1, 1, 1);
-            }
+            unsafe { self.glow.dispatch_compute(1, 1, 1) }
         }
         true
     }
