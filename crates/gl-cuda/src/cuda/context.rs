@@ -76,6 +76,7 @@ pub(crate) struct Context {
     pub driver: Driver,
     pub device: CudaDevice,
     pub total_memory: usize,
+    pub uuid: [u8; 16],
     cudarc: ManuallyDrop<Arc<CudaContext>>,
     raw: Raw<sys::CUctx_st>,
     borrowed: bool,
@@ -106,6 +107,9 @@ impl Context {
         // SAFETY: the driver listed the device, and the pointer is valid.
         let code = unsafe { (functions.cuDeviceTotalMem_v2)(&mut total_memory, device.raw) };
         check("cuDeviceTotalMem", code)?;
+        let mut uuid = [0; 16];
+        // SAFETY: as above.
+        check("cuDeviceGetUuid", unsafe { (functions.cuDeviceGetUuid_v2)(&mut uuid, device.raw) })?;
         let _restore = Current::save(&driver)?;
         let borrowed = matches!(source, Source::Borrowed(_));
         let cudarc = match source {
@@ -124,6 +128,7 @@ impl Context {
             driver,
             device,
             total_memory,
+            uuid,
             cudarc,
             raw,
             borrowed,
@@ -184,13 +189,6 @@ impl Context {
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: it has no preconditions.
         unsafe { cu_beside_captures!(self, cuCtxSynchronize()) }
-    }
-
-    pub fn uuid(&self) -> Result<[u8; 16]> {
-        let mut uuid = [0; 16];
-        // SAFETY: the driver listed the device, and the pointer is valid.
-        unsafe { cu!(self, cuDeviceGetUuid_v2(&mut uuid, self.device.raw)) }?;
-        Ok(uuid)
     }
 
     pub fn attribute(&self, attribute: sys::CUdevice_attribute) -> Result<u32> {

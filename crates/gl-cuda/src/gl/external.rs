@@ -63,8 +63,12 @@ impl Barriers {
         self.layouts.resize(self.textures.len(), LAYOUT_GENERAL);
     }
 
+    pub fn len(&self) -> usize {
+        self.buffers.len() + self.textures.len()
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.buffers.is_empty() && self.textures.is_empty()
+        self.len() == 0
     }
 
     /// # Safety

@@ -77,9 +77,9 @@ impl Gl {
         let _program = self.use_program(program);
         let _bindings = self.keep_bindings::<WIDEST>(STORAGE, width);
         for group in buffers.chunks(width) {
-            // A short group is repeated, so that the shader is given no buffer of the user's.
-            let names: [u32; WIDEST] =
-                std::array::from_fn(|index| group[index % group.len()].get());
+            // A short group is padded, so that the shader is given no buffer of the user's.
+            let name = |index: usize| group.get(index).unwrap_or(&group[0]).get();
+            let names: [u32; WIDEST] = std::array::from_fn(name);
             self.bind_whole_buffers(STORAGE.0, &names[..width]);
             // SAFETY: the context is current, and the shader touches no memory.
             unsafe { self.glow.dispatch_compute(1, 1, 1) }

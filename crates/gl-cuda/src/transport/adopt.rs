@@ -190,6 +190,7 @@ impl OpenGl {
         storage: GlStorage,
     ) -> Result<Attachment> {
         MipmappedArray::check_limits(&self.cuda, shape, gather)?;
+        self.keep_uploads_in_order(shape);
         let attempt = |transport| {
             self.check(transport)?;
             match transport {

@@ -1,7 +1,7 @@
 //! Which transports work here, from what the drivers answer, and why the others do not.
 
 use super::{OpenGl, Shared, Transport};
-use crate::{Error, Result, cuda::CudaDevice};
+use crate::{Error, Result, cuda::CudaDevice, shape::Shape};
 use gl_cuda_sys::CUresult;
 
 const REMEDY: &str = if cfg!(windows) {
@@ -43,7 +43,7 @@ impl OpenGl {
                 format!("OpenGL runs on {device}, and CUDA on {}", self.cuda.device)
             }
             (Transport::Registered, _) => return Ok(()),
-            (Transport::Shared, _) => return self.shared().map(drop),
+            (Transport::Shared, _) => return self.shared()?.prove(self, None, false),
         };
         unavailable(transport, reason)
     }
@@ -57,6 +57,16 @@ impl OpenGl {
             }
         };
         started.as_ref().or_else(|reason| unavailable(Transport::Shared, reason))
+    }
+
+    /// Readies GL for a buffer with storage of its own. NVIDIA's driver runs uploads to those beside
+    /// its queue, where they overtake the wait for CUDA, but only until Vulkan has started.
+    pub(super) fn keep_uploads_in_order(&self, shape: &Shape) {
+        let is_nvidias = self.policy.drawing.is_ok() && self.gl.external.is_ok();
+        let is_due = is_nvidias && matches!(shape, Shape::Buffer(_)) && self.shared.get().is_none();
+        if is_due && let Err(error) = self.shared() {
+            log::info!("each hand-back of a buffer costs one more GL call, since {error}");
+        }
     }
 
     /// Runs `attempt` on each transport that works, until one can serve the object.

@@ -98,6 +98,7 @@ impl OpenGl {
                 return unavailable(transport, format!("CUDA does not register {}", image.format));
             }
             _ => {
+                self.keep_uploads_in_order(shape);
                 let object = self.with_own_storage(shape, recipe)?;
                 let (side, stand_in) = match transport {
                     Transport::Staged => (self.plain(shape, recipe.gather)?, None),

@@ -153,8 +153,11 @@ impl OpenGl {
         self.gl.touch_by_shader(&self.buffer_names(batch, Object::may_have_left_the_gpu));
     }
 
-    /// Keeps the user's next uploads behind a hand-back. Shared buffers need no help.
+    /// Keeps the user's next uploads behind a hand-back, where Vulkan has not seen to that.
     pub(crate) fn order_uploads(&self, batch: &Batch<Self>) {
+        if matches!(self.shared.get(), Some(Ok(_))) {
+            return;
+        }
         let has_own_storage = |object: &Object<Self>| object.transport() != Transport::Shared;
         self.gl.order_uploads(&self.buffer_names(batch, has_own_storage));
     }
@@ -189,10 +192,12 @@ impl Graphics for OpenGl {
 
     fn to_cuda(&self, link: &mut Link, batch: &mut Batch<Self>, stream: Stream) -> Result<()> {
         link.prepare(self, batch, stream)?;
-        self.stage_to_cuda(batch, stream)?;
-        self.copy_stand_ins(batch, true)?;
-        self.touch_before_map(batch);
-        batch.members.map(stream)?;
+        if !link.carries_all_of(batch) {
+            self.stage_to_cuda(batch, stream)?;
+            self.copy_stand_ins(batch, true)?;
+            self.touch_before_map(batch);
+            batch.members.map(stream)?;
+        }
         link.pass_to_cuda(stream).inspect_err(|_| batch.members.undo_map(stream))
     }
 
@@ -200,9 +205,11 @@ impl Graphics for OpenGl {
         self.note_work();
         batch.members.unmap(stream)?;
         link.pass_to_gl(stream)?;
-        self.copy_stand_ins(batch, false)?;
-        self.stage_to_gl(batch, stream)?;
-        self.order_uploads(batch);
+        if !link.carries_all_of(batch) {
+            self.copy_stand_ins(batch, false)?;
+            self.stage_to_gl(batch, stream)?;
+            self.order_uploads(batch);
+        }
         Ok(())
     }
 

@@ -36,6 +36,11 @@ impl Link {
         Ok(())
     }
 
+    /// Whether every object is Shared, so that the other transports have nothing to do.
+    pub fn carries_all_of(&self, batch: &Batch<OpenGl>) -> bool {
+        self.barriers.len() == batch.objects.len()
+    }
+
     pub fn pass_to_cuda(&mut self, stream: Stream) -> Result<()> {
         if let Some((_, names, baton)) =
             self.batons.last_mut().filter(|_| !self.barriers.is_empty())

@@ -33,12 +33,11 @@ impl Shared {
         let external =
             graphics.gl.external.as_ref().or_else(|it| unavailable(Transport::Shared, it))?;
         let (device, driver) = external.uuids();
-        if device != graphics.cuda.uuid()? {
+        if device != graphics.cuda.uuid {
             return unavailable(Transport::Shared, "GL and CUDA give different UUIDs for the GPU");
         }
         let watchdog = Watchdog::of_device(device, driver)?;
-        let shared = Self { pool: Pool::default(), verdicts: Verdicts::default(), watchdog };
-        shared.prove(graphics, None, false).map(|()| shared)
+        Ok(Self { pool: Pool::default(), verdicts: Verdicts::default(), watchdog })
     }
 
     pub fn create(&self, graphics: &OpenGl, shape: &Shape, recipe: &Recipe) -> Result<Made> {

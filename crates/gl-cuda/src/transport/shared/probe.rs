@@ -24,32 +24,17 @@ const PATIENCE: Duration = Duration::from_secs(5);
 type Kind = (Target, Format, bool, bool);
 
 #[derive(Default)]
-pub(super) struct Verdicts(RefCell<HashMap<Kind, Result<(), String>>>);
+pub(super) struct Verdicts(RefCell<HashMap<Option<Kind>, Result<(), String>>>);
 
 impl Shared {
     /// Proves images like `image`, or buffers and the semaphores for `None`.
-    pub(super) fn prove(
-        &self,
-        graphics: &OpenGl,
-        image: Option<&ImageShape>,
-        gather: bool,
-    ) -> Result<()> {
-        let Some(image) = image else {
-            return self.carry(graphics, &Shape::Buffer(BufferShape::whole(67 * 35)), false);
-        };
-        let key = (image.target, image.format, image.level_count > 1, gather);
+    pub fn prove(&self, graphics: &OpenGl, image: Option<&ImageShape>, gather: bool) -> Result<()> {
+        let key = image.map(|image| (image.target, image.format, image.level_count > 1, gather));
         let known = self.verdicts.0.borrow().get(&key).cloned();
         let outcome = match known {
             Some(outcome) => outcome,
             None => {
-                let size = Extent::from(match image.target {
-                    Target::Cube => [67, 67, 6],
-                    Target::Tex3d | Target::Tex2dArray => [67, 35, 5],
-                    Target::Tex2d | Target::Rectangle => [67, 35, 1],
-                });
-                let mut sample = ImageShape { size, ..*image };
-                sample.level_count = if key.2 { sample.full_chain() } else { 1 };
-                let outcome = verdict(self.carry(graphics, &Shape::Image(sample), gather))?;
+                let outcome = verdict(self.carry(graphics, &sample_of(image), gather))?;
                 self.verdicts.0.borrow_mut().insert(key, outcome.clone());
                 outcome
             }
@@ -119,6 +104,19 @@ impl Shared {
         }
         Ok(())
     }
+}
+
+/// A small object of the same kind, with odd sides.
+fn sample_of(image: Option<&ImageShape>) -> Shape {
+    let Some(image) = image else { return Shape::Buffer(BufferShape::whole(67 * 35)) };
+    let size = Extent::from(match image.target {
+        Target::Cube => [67, 67, 6],
+        Target::Tex3d | Target::Tex2dArray => [67, 35, 5],
+        Target::Tex2d | Target::Rectangle => [67, 35, 1],
+    });
+    let mut sample = ImageShape { size, ..*image };
+    sample.level_count = if image.level_count > 1 { sample.full_chain() } else { 1 };
+    Shape::Image(sample)
 }
 
 /// Bytes of 0x11, 0x22 and 0x33, which every format stores exactly: as floats they are normal and
