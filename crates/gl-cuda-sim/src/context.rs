@@ -1,6 +1,6 @@
 //! Start-up, devices and contexts.
 
-use crate::state::{CURRENT, Handle, Outcome, Sim, ensure};
+use crate::state::{CURRENT, Handle, Outcome, PUSHED_DOWN, Sim, ensure};
 use cudarc::driver::sys::CUdevice_attribute::*;
 use gl_cuda_sys::CUresult;
 use std::ffi::c_char;
@@ -18,6 +18,14 @@ pub struct Context {
 
 pub fn uuid(device: i32) -> [u8; 16] {
     [0xA0 + device as u8; 16]
+}
+
+fn pop() -> Handle {
+    let mut below = PUSHED_DOWN.get();
+    let top = CURRENT.replace(std::mem::take(&mut below[0]));
+    below.rotate_left(1);
+    PUSHED_DOWN.set(below);
+    top
 }
 
 impl Sim {
@@ -111,17 +119,39 @@ driver! { sim;
     }
     Nothing fn cuCtxDestroy_v2(context: Handle) {
         if CURRENT.get() == context {
-            CURRENT.set(0);
+            pop();
         }
         sim.destroy_context(context)
     }
-    // These two only touch the thread's own state, and releasing anything depends on them.
+    // These only touch the thread's own state, and releasing anything depends on them.
     Never fn cuCtxGetCurrent(out: *mut Handle) {
         *out = CURRENT.get();
         Ok(())
     }
     Never fn cuCtxSetCurrent(context: Handle) {
         CURRENT.set(context);
+        Ok(())
+    }
+    Never fn cuCtxPushCurrent_v2(context: Handle) {
+        let mut below = PUSHED_DOWN.get();
+        below.rotate_right(1);
+        assert_eq!(below[0], 0, "contexts are pushed and never popped");
+        below[0] = CURRENT.replace(context);
+        PUSHED_DOWN.set(below);
+        Ok(())
+    }
+    Never fn cuCtxPopCurrent_v2(out: *mut Handle) {
+        ensure(CURRENT.get() != 0, CUresult::ERROR_INVALID_CONTEXT)?;
+        *out = pop();
+        Ok(())
+    }
+    Never fn cuCtxGetId(context: Handle, id: *mut u64) {
+        sim.contexts.get(context).or(Err(CUresult::ERROR_CONTEXT_IS_DESTROYED))?;
+        *id = context as u64;
+        Ok(())
+    }
+    Context fn cuStreamGetCtx(stream: Handle, out: *mut Handle) {
+        *out = if stream <= 2 { CURRENT.get() } else { sim.streams.get(stream)?.context };
         Ok(())
     }
     Context fn cuCtxGetDevice(device: *mut i32) {

@@ -82,6 +82,9 @@ pub static SIM: LazyLock<Mutex<Sim>> = LazyLock::new(Mutex::default);
 thread_local! {
     #[cfg_attr(windows, allow(clippy::missing_const_for_thread_local, reason = "it is const"))]
     pub static CURRENT: Cell<Handle> = const { Cell::new(0) };
+    /// The contexts below the current one. An array leaves no destructor on a plug-in's thread.
+    #[cfg_attr(windows, allow(clippy::missing_const_for_thread_local, reason = "it is const"))]
+    pub static PUSHED_DOWN: Cell<[Handle; 16]> = const { Cell::new([0; 16]) };
 }
 
 /// Tells threads apart.

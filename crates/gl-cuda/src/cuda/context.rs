@@ -205,8 +205,8 @@ impl Context {
         // SAFETY: the pointer is valid. If this fails, the call that follows fails and says why.
         let is_relaxed = unsafe { exchange(&mut mode) } == CUresult::SUCCESS;
         // SAFETY: the pointer is valid, and the mode came from the driver.
-        is_relaxed
-            .then(|| scopeguard::guard(mode, move |mut mode| _ = unsafe { exchange(&mut mode) }))
+        let restore = move |mut mode| _ = unsafe { exchange(&mut mode) };
+        is_relaxed.then(|| scopeguard::guard(mode, restore))
     }
 }
 

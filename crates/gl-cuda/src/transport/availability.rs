@@ -62,7 +62,7 @@ impl OpenGl {
     /// Readies GL for a buffer with storage of its own. NVIDIA's driver runs uploads to those beside
     /// its queue, where they overtake the wait for CUDA, but only until Vulkan has started.
     pub(super) fn keep_uploads_in_order(&self, shape: &Shape) {
-        let is_nvidias = self.policy.drawing.is_ok() && self.gl.external.is_ok();
+        let is_nvidias = self.check(Transport::Registered).is_ok() && self.gl.external.is_ok();
         let is_due = is_nvidias && matches!(shape, Shape::Buffer(_)) && self.shared.get().is_none();
         if is_due && let Err(error) = self.shared() {
             log::info!("each hand-back of a buffer costs one more GL call, since {error}");
