@@ -1,22 +1,30 @@
 //! The ring's cross-thread logic under shuttle, which picks the interleavings. The library's own
-//! two files are compiled here against shuttle's lock, with a GPU that finishes when it likes.
+//! files are compiled here against shuttle's lock, with a GPU that finishes when it likes.
 
 #![cfg(unix)]
 
 #[allow(dead_code)]
-#[path = "../crates/gl-cuda/src/ring/channel.rs"]
-mod channel;
+#[path = "../crates/gl-cuda/src/types/deadline.rs"]
+mod deadline;
 #[allow(dead_code)]
-#[path = "../crates/gl-cuda/src/ring/schedule.rs"]
+#[path = "../crates/gl-cuda/src/ring_core/monitor.rs"]
+mod monitor;
+#[allow(dead_code)]
+#[path = "../crates/gl-cuda/src/ring_core/schedule/mod.rs"]
 mod schedule;
 
-use channel::{Channel, End, Stop, Want};
-use schedule::{Blocked, Place, Rules, Schedule, Ticket};
+use deadline::{Deadline, POLL_PERIOD};
+use gl_cuda::Result;
+use monitor::{End, Monitor, Stop, Want};
+use schedule::{Delivery, Flow, Rules, SlotState, Ticket};
 use shuttle::{rand::Rng, thread::yield_now};
 use std::{
     ops::{Deref, DerefMut},
-    sync::Arc,
-    time::Duration,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
+    time::{Duration, Instant},
 };
 
 /// parking_lot's interface, on shuttle's lock.
@@ -73,151 +81,99 @@ impl Condvar {
 #[derive(Default)]
 struct Frame {
     content: u64,
-    polls_left: u32,
+    polls_left: Arc<AtomicU32>,
 }
 
-impl schedule::Payload for Frame {
-    fn is_finished(&mut self) -> bool {
-        self.polls_left = self.polls_left.saturating_sub(1);
-        self.polls_left == 0
+impl monitor::Polled for Frame {
+    type Work = Arc<AtomicU32>;
+
+    fn work(&self) -> Self::Work {
+        self.polls_left.clone()
+    }
+
+    fn is_finished(polls_left: &Self::Work) -> bool {
+        let left = polls_left.load(Ordering::Relaxed).saturating_sub(1);
+        polls_left.store(left, Ordering::Relaxed);
+        // The slot may change hands before this answer is reported.
+        yield_now();
+        left == 0
     }
 }
 
 const FRAMES: u64 = 6;
 
-fn take(channel: &Channel<Frame>, end: End, want: Want) -> Result<Ticket<Frame>, Stop> {
-    let mut ticket = channel.wait(end, None, |state| state.take(end, want, |_| true))?;
+fn take(monitor: &Monitor<Frame>, end: End, want: Want) -> Result<Ticket<Frame>, Stop> {
+    let ticket = monitor.wait(end, Deadline::NEVER, |state| state.take(end, want, |_| true))?;
     if end == End::Cuda {
-        ticket.payload.polls_left = shuttle::rand::thread_rng().gen_range(0..5);
+        ticket
+            .payload
+            .polls_left
+            .store(shuttle::rand::thread_rng().gen_range(0..5), Ordering::Relaxed);
     } else {
         assert!(
-            !channel.rules.latest || ticket.payload.polls_left == 0,
+            !monitor.rules.is_latest() || ticket.payload.polls_left.load(Ordering::Relaxed) == 0,
             "GL would wait for a kernel"
         );
     }
     Ok(ticket)
 }
 
-fn publish(channel: &Channel<Frame>, end: End, content: u64) {
-    let mut ticket = take(channel, end, Want::Slot).unwrap();
+fn publish(monitor: &Monitor<Frame>, end: End, content: u64) {
+    let mut ticket = take(monitor, end, Want::Slot).unwrap();
     ticket.payload.content = content;
-    assert_eq!(channel.update(|state| state.schedule.publish(ticket)), content);
+    assert_eq!(monitor.update(|state| state.schedule.publish(ticket, Instant::now())), content);
 }
 
 /// Takes one frame, checks that it is whole and in order, and passes its slot on to `place`.
 fn receive(
-    channel: &Channel<Frame>,
+    monitor: &Monitor<Frame>,
     end: End,
-    place: Place,
+    place: SlotState,
     seen: &mut Vec<u64>,
 ) -> Result<(), Stop> {
-    let ticket = take(channel, end, Want::Frame)?;
+    let ticket = take(monitor, end, Want::Frame)?;
     assert!(ticket.payload.content == ticket.sequence && seen.last() < Some(&ticket.sequence));
     seen.push(ticket.sequence);
-    channel.update(|state| state.schedule.put(ticket, place));
+    monitor.update(|state| state.schedule.put(ticket, place));
     Ok(())
 }
 
 fn ring(rules: Rules, depth: u64) {
-    let channel = Arc::new(Channel::new(rules));
-    let slots = |first: u64| (first..first + depth).map(|id| (id, Frame::default()));
-    channel.update(|state| state.schedule.replace(slots(0)));
+    let monitor = Arc::new(Monitor::new(rules));
+    let slots = |first: u64| (first..first + depth).map(|id| (id, Frame::default())).collect();
+    monitor.update(|state| state.schedule.replace(slots(0), Instant::now()));
     let (producer, consumer) =
-        if rules.cuda_produces { (End::Cuda, End::Gl) } else { (End::Gl, End::Cuda) };
-    let theirs = channel.clone();
+        if rules.cuda_produces() { (End::Cuda, End::Gl) } else { (End::Gl, End::Cuda) };
+    let theirs = monitor.clone();
     let other = shuttle::thread::spawn(move || {
         let (mut seen, place) =
-            (Vec::new(), if rules.round_trip { Place::Returned } else { Place::Free });
+            (Vec::new(), if rules.is_round_trip() { SlotState::Returned } else { SlotState::Free });
         while receive(&theirs, consumer, place, &mut seen) != Err(Stop::Disconnected) {}
         seen
     });
-    let (in_flight, mut back) =
-        (|| channel.look(|state| state.schedule.in_flight()) as u64, Vec::new());
+    let (in_flight, mut back) = (|| monitor.in_flight() as u64, Vec::new());
     for frame in 0..FRAMES {
         if frame == 3 {
-            channel.update(|state| state.schedule.replace(slots(depth)));
+            monitor.update(|state| state.schedule.replace(slots(depth), Instant::now()));
         }
-        publish(&channel, producer, frame);
-        while rules.round_trip && in_flight() >= if frame + 1 == FRAMES { 1 } else { depth } {
-            receive(&channel, End::Gl, Place::Free, &mut back).unwrap();
+        publish(&monitor, producer, frame);
+        while rules.is_round_trip() && in_flight() >= if frame + 1 == FRAMES { 1 } else { depth } {
+            receive(&monitor, End::Gl, SlotState::Free, &mut back).unwrap();
         }
     }
-    channel.close(producer);
+    monitor.close(producer);
     let consumed = other.join().unwrap();
-    let (seen, dropped) = (
-        if rules.round_trip { back } else { consumed },
-        channel.look(|state| state.schedule.dropped),
-    );
+    let (seen, dropped) = (if rules.is_round_trip() { back } else { consumed }, monitor.dropped());
     assert_eq!((seen.len() as u64 + dropped, seen.last()), (FRAMES, Some(&(FRAMES - 1))));
-    assert!(rules.latest || dropped == 0);
+    assert!(rules.is_latest() || dropped == 0);
 }
 
 #[test]
 fn no_interleaving_loses_a_wake_up_or_a_frame() {
-    for (cuda_produces, round_trip) in [(true, false), (false, false), (false, true)] {
-        for (latest, depth) in [(false, 1), (false, 3), (true, 3), (true, 4)] {
-            shuttle::check_random_with_seed(
-                move || ring(Rules { latest, cuda_produces, round_trip }, depth),
-                1,
-                2000,
-            );
+    use Delivery::{Fifo, Latest};
+    for flow in [Flow::ToGl, Flow::ToCuda, Flow::RoundTrip] {
+        for (delivery, depth) in [(Fifo, 1), (Fifo, 3), (Latest, 3), (Latest, 4)] {
+            shuttle::check_random_with_seed(move || ring(Rules { flow, delivery }, depth), 1, 2000);
         }
-    }
-}
-
-fn latest(cuda_produces: bool, depth: u64) -> Schedule<Frame> {
-    let mut schedule = Schedule::new(Rules { latest: true, cuda_produces, round_trip: false });
-    schedule.replace((0..depth).map(|id| (id, Frame::default())));
-    schedule
-}
-
-/// Publishes up to `count` frames that finish after so many polls, and returns how many it could.
-fn publish_until_blocked(schedule: &mut Schedule<Frame>, count: usize, polls_left: u32) -> usize {
-    let publish = |_| {
-        let mut ticket = schedule.acquire().ok()?;
-        ticket.payload.polls_left = polls_left;
-        Some(schedule.publish(ticket))
-    };
-    (0..count).map_while(publish).count()
-}
-
-#[test]
-fn cuda_runs_more_than_two_frames_ahead_only_after_quick_ones() {
-    for depth in 3..=5 {
-        assert_eq!(publish_until_blocked(&mut latest(true, depth), 100, u32::MAX), 2);
-        let ahead_after = |quick| {
-            let mut schedule = latest(true, depth);
-            assert_eq!(publish_until_blocked(&mut schedule, quick, 0), quick);
-            let ahead = publish_until_blocked(&mut schedule, 100, u32::MAX);
-            assert_eq!(schedule.acquire().err(), Some(Blocked::Gpu));
-            ahead
-        };
-        let most = (0..1000).map(ahead_after).max().unwrap();
-        assert!((3..=32).contains(&most), "{most} frames ahead");
-    }
-}
-
-#[test]
-fn cuda_gets_gls_newest_frame_while_its_copy_is_still_queued() {
-    let mut schedule = latest(false, 3);
-    assert_eq!(publish_until_blocked(&mut schedule, 10, u32::MAX), 10);
-    assert_eq!(schedule.receive_on_cuda(|_| true).map(|ticket| ticket.sequence), Ok(9));
-}
-
-/// Many quick steps and then a slow one, over and over. GL nearly always looks during a slow one.
-#[test]
-fn slow_frames_among_quick_ones_do_not_starve_gl() {
-    for (depth, quick) in (3..=5).flat_map(|depth| (40..60).map(move |quick| (depth, quick))) {
-        let (mut schedule, mut shown) = (latest(true, depth), None);
-        let mut round = || {
-            schedule.queued().for_each(|(_, frame)| frame.polls_left = 0);
-            publish_until_blocked(&mut schedule, quick, 0);
-            publish_until_blocked(&mut schedule, 100, u32::MAX);
-            let Ok(frame) = schedule.receive_on_gl() else { return false };
-            shown.replace(frame).into_iter().for_each(|old| schedule.put(old, Place::Free));
-            true
-        };
-        let got = [(); 6].map(|()| round());
-        assert!(!got.windows(2).any(|pair| pair == [false; 2]), "depth {depth}: {got:?}");
     }
 }

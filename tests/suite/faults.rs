@@ -42,7 +42,14 @@ fn kernel_fault_is_named_by_every_later_call(rig: &Rig) -> Result<()> {
     assert_error!(pixels.read_from(&texture), KernelFault);
     assert_error!(gl_end.try_receive(), KernelFault);
     assert_error!(cuda_end.acquire(&rig.stream), KernelFault);
+    assert_fault_is_logged();
     Ok(())
+}
+
+#[track_caller]
+fn assert_fault_is_logged() {
+    let log = observe::take_warnings();
+    assert!(log.len() == 1 && log[0].contains("faulted"), "{log:?}");
 }
 
 /// Blocks this thread in GL, as a window's swap would, with no call into the library.
@@ -64,6 +71,7 @@ fn assert_gl_goes_on(rig: &Rig) {
         (rig.read_image(clear), rig.gl(|gl| unsafe { gl.get_error() })),
         (vec![1, 2, 3, 4], glow::NO_ERROR)
     );
+    assert_fault_is_logged();
 }
 
 /// The fault comes late enough for the hand-back to be queued first.
@@ -106,6 +114,7 @@ fn destroying_the_context_after_a_fault_frees_gl(rig: &Rig) -> Result<()> {
     println!("GL goes on once the handles are dropped: {}", passes());
     unsafe { cudarc::driver::sys::cuCtxDestroy_v2(raw.cast()) }.result()?;
     assert!(passes());
+    assert_fault_is_logged();
     Ok(())
 }
 
@@ -146,6 +155,7 @@ fn each_fatal_code_ends_the_context_and_no_other_does(rig: &Rig) -> Result<()> {
         assert!(error.to_string().contains(&code.to_string()), "{error}");
         assert_eq!(matches!(error, Error::KernelFault { .. }), is_fatal);
         assert_eq!(interop.map(&rig.stream, &mut buffer).is_err(), is_fatal);
+        assert_eq!(observe::take_warnings().len(), usize::from(is_fatal));
     }
     Ok(())
 }

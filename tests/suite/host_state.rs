@@ -247,8 +247,9 @@ unsafe fn mutable_texture(
     unsafe {
         let texture = gl.create_texture().unwrap();
         gl.bind_texture(target, Some(texture));
+        let bytes = [byte; 64];
         for face in faces {
-            let texels = PixelUnpackData::Slice(Some(&[byte; 64]));
+            let texels = PixelUnpackData::Slice(Some(&bytes));
             gl.tex_image_2d(face, 0, RGBA8 as i32, 4, 4, 0, RGBA, UNSIGNED_BYTE, texels);
         }
         texture.0

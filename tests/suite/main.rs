@@ -9,12 +9,14 @@ mod aliases;
 mod buffers;
 mod contexts;
 mod driver;
+mod dynamic;
 mod examples;
 mod faults;
 mod graphs;
 mod habits;
 mod host_state;
 mod images;
+mod layers;
 mod lifetimes;
 mod matrix;
 mod model;
@@ -43,11 +45,13 @@ fn main() -> gl_cuda_tests::Result<std::process::ExitCode> {
         refusals::TESTS,
         contexts::TESTS,
         ring::TESTS,
+        dynamic::TESTS,
         stress::TESTS,
         lifetimes::TESTS,
         model::TESTS,
         faults::TESTS,
         sources::TESTS,
+        layers::TESTS,
         viewer::TESTS,
         examples::TESTS,
         #[cfg(windows)]

@@ -6,6 +6,8 @@
 //! 3. Hand them to CUDA with [`Interop::map`], and pass the views to [`cudarc`]. For frames, use a
 //!    [`ring`], which keeps several in flight and lets CUDA run on another thread.
 //!
+//! For bindings and plug-ins, [`dynamic`] has the same as owned values that are typed at run time.
+//!
 //! ```no_run
 //! use gl_cuda::cudarc::driver::{CudaFunction, LaunchConfig, PushKernelArg};
 //! use gl_cuda::{GlName, Interop, ReadOnly, Sampler, format::Rgba8, target::Tex2d};
@@ -31,53 +33,48 @@
 // `Resources` is sealed, and its hidden methods name the registry's types.
 #![allow(private_interfaces, private_bounds)]
 
+// The layers, from the bottom up. Each imports only from those before it: see docs/architecture.md.
+mod types;
+
 mod cuda;
-mod deadline;
-mod error;
-pub mod format;
 mod gl;
-#[macro_use]
-mod handles;
-#[cfg(all(windows, feature = "d3d9"))]
-pub mod d3d9;
+mod vulkan;
+
+mod storage;
+
+mod backend;
+
+mod registry;
+
+mod hand_over;
+
+mod ring_core;
+
+pub mod dynamic;
+
+mod typed;
+
 #[cfg(feature = "glutin")]
 pub mod headless;
-mod interop;
-mod mapping;
-mod os_handle;
-mod registry;
-pub mod ring;
-mod shape;
-mod side;
-pub mod target;
-mod transport;
-mod vulkan;
 #[cfg(windows)]
 pub mod wgl;
 
-mod sealed {
-    pub trait Sealed {}
-}
-
 pub use {bytemuck, cudarc, gl_cuda_sys as sys, glow, half};
 
-pub use cuda::CudaDevice;
-pub use error::{Error, Result};
-pub use format::Format;
-pub use gl::{GlImage, GlName};
-pub use handles::{
-    Buffer, BufferOptions, ImageOptions, PixelBuffer, Renderbuffer, Texture, VideoFrame, VideoView,
+pub use backend::opengl::{BufferOptions, ImageOptions, OpenGl, Report};
+pub use cuda::{AddressMode, CudaDevice, Filter, Sampler};
+pub use gl::GlImage;
+#[cfg(all(windows, feature = "d3d9"))]
+pub use typed::d3d9;
+pub use typed::{
+    Access, Buffer, BufferView, ImageView, Interop, InteropBuilder, Mapping, PixelBuffer,
+    PixelView, ReadOnly, ReadWrite, Renderbuffer, Resources, SurfaceObject, Texture, TextureObject,
+    VideoFrame, VideoView, ViewIter, Views, Writable, WriteDiscard, ring,
 };
-pub use interop::{Interop, InteropBuilder, Report};
-pub use mapping::{
-    Access, AddressMode, BufferView, Filter, ImageView, Layout, Mapping, PixelView, ReadOnly,
-    ReadWrite, Region, Resources, Sampler, SurfaceObject, TextureObject, ViewIter, Views, Writable,
-    WriteDiscard,
+pub use types::{
+    Error, ErrorKind, Extent, Format, GlName, Layout, ObjectId, ObjectInfo, ObjectState, Region,
+    Result, Target, Transport, format, target,
 };
-pub use registry::{ObjectId, ObjectInfo, ObjectState};
-pub use shape::Extent;
-pub use target::Target;
-pub use transport::{OpenGl, Transport};
 
 /// Asks a Windows laptop with two GPUs to run this program's OpenGL and Direct3D on NVIDIA's.
 ///

@@ -1,8 +1,11 @@
 //! `WGL_NV_gpu_affinity`: which GPUs WGL knows, and which CUDA device each of them is.
 
-use crate::{CudaDevice, Error, Result, cuda::Driver, gl::CurrentContext};
-use libloading::os::windows::Library;
-use std::ffi::{CStr, c_char, c_void};
+use crate::{
+    cuda::{CudaDevice, Driver},
+    gl::ContextHandle,
+    types::{Error, Result},
+};
+use std::ffi::{CStr, c_void};
 
 /// A GPU that an affinity context can be made for.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -19,14 +22,9 @@ pub struct Gpu {
 /// # Errors
 /// If no GL context is current, or CUDA does not start.
 pub fn gpus() -> Result<Option<Vec<Gpu>>> {
-    let library = Library::open_already_loaded("opengl32.dll").map_err(|_| Error::NoGlContext)?;
-    // SAFETY: this is the function's signature, and it is WGL's own loader.
-    unsafe {
-        let loader = library
-            .get::<unsafe extern "system" fn(*const c_char) -> *const c_void>("wglGetProcAddress");
-        let loader = loader.map_err(|_| Error::NoGlContext)?;
-        gpus_from_loader(|name| loader(name.as_ptr()))
-    }
+    let context = ContextHandle::current()?;
+    // SAFETY: this is the current context's own loader.
+    unsafe { gpus_from_loader(|name| context.function(name)) }
 }
 
 /// [`gpus`], with a loader of your own.
@@ -40,7 +38,7 @@ pub unsafe fn gpus_from_loader(
     loader: impl FnOnce(&CStr) -> *const c_void,
 ) -> Result<Option<Vec<Gpu>>> {
     type Enumerate = Option<unsafe extern "system" fn(u32, *mut *mut c_void) -> i32>;
-    CurrentContext::find().ok_or(Error::NoGlContext)?;
+    ContextHandle::current()?;
     // SAFETY: the caller's promise; the signature is the extension's.
     let found =
         unsafe { std::mem::transmute::<*const c_void, Enumerate>(loader(c"wglEnumGpusNV")) };

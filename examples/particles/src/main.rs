@@ -114,8 +114,7 @@ fn main() -> std::process::ExitCode {
     gl_cuda_example_support::main(|| {
         let (options, mut worker) = (Options::parse(), None);
         window::run("gl-cuda particles", [1100, 800], |window| {
-            let (gl, interop, count) =
-                (&window.gl, Interop::from_glutin(&window.display)?, options.points);
+            let (gl, interop, count) = (&window.gl, Interop::from_current()?, options.points);
             let slots = (0..4).map(|_| interop.create_buffer(count as usize).map(WriteDiscard));
             let (ring, cuda_end) = interop.create_ring(
                 ToGl,

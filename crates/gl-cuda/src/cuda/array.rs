@@ -1,10 +1,9 @@
 //! CUDA arrays, their limits, and the surface and texture objects on them.
 
-use super::{Context, DeviceMemory, Place, Raw, Stream, copy_box};
+use super::{Context, CopyEnd, DeviceMemory, Raw, Stream, copy_box};
 use crate::{
-    Error, Extent, Result, Target,
-    format::Channel,
-    shape::{ImageShape, Shape, Slab},
+    types::format::Channel,
+    types::{Error, Extent, ImageShape, Result, Shape, Slab, Target},
 };
 use cudarc::driver::sys::{self, CUarray_format::*, CUdevice_attribute::*, CUresourcetype::*};
 use std::sync::Arc;
@@ -56,9 +55,9 @@ impl MipmappedArray {
         // SAFETY: each slab lies in both, and both outlive the wait below.
         let copied = slabs.try_for_each(|slab| unsafe {
             let level = array.pyramid.level(context, slab.level - shape.base_level)?;
-            let to = Place::Array { array: level, origin: [0, slab.row, slab.layer] };
+            let to = CopyEnd::Array { array: level, origin: [0, slab.row, slab.layer] };
             copy_box(
-                Place::device(zeroes.address),
+                CopyEnd::device(zeroes.address),
                 to,
                 slab.size,
                 shape.format.texel_bytes(),

@@ -1,21 +1,15 @@
-//! The CUDA context of an `Interop`: making it current and restoring the user's, and
-//! remembering a kernel's fault.
+//! The CUDA context of an `Interop`. Every call and every release enters it here, which is where
+//! a fault or a reset is noticed.
 
-use super::{CudaDevice, Driver, Raw, driver::check};
-use crate::{Error, Result, error::log_failure};
+use super::{CudaDevice, Current, Driver, Raw, driver::check};
+use crate::types::{Error, Life, Result, log_failure};
 use cudarc::driver::{CudaContext, sys};
 use gl_cuda_sys::{CUdevice, CUresult};
-use std::{
-    mem::ManuallyDrop,
-    sync::{
-        Arc,
-        atomic::{AtomicU32, Ordering},
-    },
-};
+use std::{mem::ManuallyDrop, sync::Arc};
 
 /// Where the context comes from.
 #[derive(Debug, Clone, Default)]
-pub(crate) enum Source {
+pub(crate) enum ContextSource {
     #[default]
     Primary,
     Cudarc(Arc<CudaContext>),
@@ -23,51 +17,45 @@ pub(crate) enum Source {
     Borrowed(usize),
 }
 
-impl Source {
+impl ContextSource {
     /// The device that the user's context is on.
     fn device(&self, driver: &Driver) -> Result<Option<CUdevice>> {
-        Ok(match *self {
-            Self::Primary => None,
-            Self::Cudarc(ref context) => Some(context.cu_device()),
-            Self::Borrowed(address) => {
-                let _restore = Current::save(driver)?;
-                let functions = &driver.functions;
+        match *self {
+            Self::Primary => Ok(None),
+            Self::Cudarc(ref context) => Ok(Some(context.cu_device())),
+            // SAFETY: the user has promised that the context is alive; the pointer is valid.
+            Self::Borrowed(address) => unsafe {
+                let _current = Current::push(driver, address as _)?;
                 let mut device = 0;
-                // SAFETY: the user has promised that the context is alive; the pointer is valid.
-                unsafe {
-                    check("cuCtxSetCurrent", (functions.cuCtxSetCurrent)(address as _))?;
-                    check("cuCtxGetDevice", (functions.cuCtxGetDevice)(&mut device))?;
+                check("cuCtxGetDevice", (driver.functions.cuCtxGetDevice)(&mut device))?;
+                Ok(Some(device))
+            },
+        }
+    }
+
+    /// cudarc makes a new context current and leaves it so. Here it finds it current already.
+    fn open(self, driver: &Driver, device: &CudaDevice) -> Result<Arc<CudaContext>> {
+        let functions = &driver.functions;
+        match self {
+            Self::Cudarc(context) => Ok(context),
+            // SAFETY: the driver listed the device, and the context is retained while it is pushed.
+            Self::Primary => unsafe {
+                let mut primary = std::ptr::null_mut();
+                let code = (functions.cuDevicePrimaryCtxRetain)(&mut primary, device.raw);
+                check("cuDevicePrimaryCtxRetain", code)?;
+                scopeguard::defer! {
+                    _ = (functions.cuDevicePrimaryCtxRelease_v2)(device.raw);
                 }
-                Some(device)
-            }
-        })
-    }
-}
-
-/// Restores the thread's current CUDA context when it drops.
-#[must_use]
-pub(crate) struct Current {
-    /// `None` if there is nothing to restore.
-    previous: Option<sys::CUcontext>,
-    set: unsafe extern "system" fn(sys::CUcontext) -> CUresult,
-}
-
-impl Current {
-    /// For calls into cudarc, which make their context current and leave it so.
-    pub fn save(driver: &Driver) -> Result<Self> {
-        let mut previous = std::ptr::null_mut();
-        // SAFETY: the pointer is valid.
-        check("cuCtxGetCurrent", unsafe { (driver.functions.cuCtxGetCurrent)(&mut previous) })?;
-        Ok(Self { previous: Some(previous), set: driver.functions.cuCtxSetCurrent })
-    }
-}
-
-impl Drop for Current {
-    fn drop(&mut self) {
-        if let Some(previous) = self.previous {
-            // SAFETY: it was current a moment ago, or is null.
-            let code = unsafe { (self.set)(previous) };
-            log_failure("restoring the CUDA context", check("cuCtxSetCurrent", code));
+                let _current = Current::push(driver, primary)?;
+                Ok(CudaContext::new(device.ordinal)?)
+            },
+            // SAFETY: the context is alive and on `device`. cudarc would destroy it on drop, which
+            // our own `Drop` prevents. Its constructor drops it only if making it current fails,
+            // which it cannot once we have done that ourselves.
+            Self::Borrowed(address) => unsafe {
+                let _current = Current::push(driver, address as _)?;
+                Ok(CudaContext::from_raw_context(device.ordinal, device.raw, address as _)?)
+            },
         }
     }
 }
@@ -77,112 +65,105 @@ pub(crate) struct Context {
     pub device: CudaDevice,
     pub total_memory: usize,
     pub uuid: [u8; 16],
+    pub life: Arc<Life>,
     cudarc: ManuallyDrop<Arc<CudaContext>>,
-    raw: Raw<sys::CUctx_st>,
-    borrowed: bool,
-    /// The code of a kernel's fault, or 0.
-    fault: AtomicU32,
+    pub(super) raw: Raw<sys::CUctx_st>,
+    /// A primary context keeps its handle through a reset, and gets a new id.
+    id: u64,
+    is_borrowed: bool,
 }
 
 impl Context {
-    /// A context on one of the devices that draw, or wherever the user's is if `any_device`.
+    /// The user's context, or else the primary one of the first device. It must be on one of
+    /// `allowed`, of which there is at least one.
     pub fn new(
         driver: Driver,
-        source: Source,
-        drawing: &[CudaDevice],
-        any_device: bool,
+        source: ContextSource,
+        allowed: &[CudaDevice],
+        life: Arc<Life>,
     ) -> Result<Arc<Self>> {
         let device = match source.device(&driver)?.and_then(|raw| driver.device(raw)) {
-            None => drawing[0].clone(),
-            Some(own) if any_device || drawing.contains(own) => own.clone(),
+            None => allowed[0].clone(),
+            Some(own) if allowed.contains(own) => own.clone(),
             Some(own) => {
-                return Err(Error::WrongDevice {
-                    cuda: own.to_string(),
-                    graphics: drawing[0].to_string(),
-                });
+                let (cuda, graphics) = (own.to_string(), allowed[0].to_string());
+                return Err(Error::WrongDevice { cuda, graphics });
             }
         };
         let functions = &driver.functions;
         let mut total_memory = 0;
-        // SAFETY: the driver listed the device, and the pointer is valid.
-        let code = unsafe { (functions.cuDeviceTotalMem_v2)(&mut total_memory, device.raw) };
-        check("cuDeviceTotalMem", code)?;
         let mut uuid = [0; 16];
-        // SAFETY: as above.
-        check("cuDeviceGetUuid", unsafe { (functions.cuDeviceGetUuid_v2)(&mut uuid, device.raw) })?;
-        let _restore = Current::save(&driver)?;
-        let borrowed = matches!(source, Source::Borrowed(_));
-        let cudarc = match source {
-            Source::Primary => CudaContext::new(device.ordinal)?,
-            Source::Cudarc(context) => context,
-            // SAFETY: the context is alive and on `device`. cudarc would destroy it on drop, which
-            // our own `Drop` prevents. Its constructor drops it only if making it current fails,
-            // which it cannot once we have done that ourselves.
-            Source::Borrowed(address) => unsafe {
-                check("cuCtxSetCurrent", (functions.cuCtxSetCurrent)(address as _))?;
-                CudaContext::from_raw_context(device.ordinal, device.raw, address as _)?
-            },
-        };
-        let (raw, cudarc) = (Raw(cudarc.cu_ctx()), ManuallyDrop::new(cudarc));
-        Ok(Arc::new(Self {
-            driver,
-            device,
-            total_memory,
-            uuid,
-            cudarc,
-            raw,
-            borrowed,
-            fault: AtomicU32::new(0),
-        }))
+        // SAFETY: the driver listed the device, and the pointers are valid.
+        unsafe {
+            let code = (functions.cuDeviceTotalMem_v2)(&mut total_memory, device.raw);
+            check("cuDeviceTotalMem", code)?;
+            check("cuDeviceGetUuid", (functions.cuDeviceGetUuid_v2)(&mut uuid, device.raw))?;
+        }
+        let is_borrowed = matches!(source, ContextSource::Borrowed(_));
+        let cudarc = ManuallyDrop::new(source.open(&driver, &device)?);
+        let raw = Raw(cudarc.cu_ctx());
+        let mut context =
+            Self { driver, device, total_memory, uuid, life, cudarc, raw, id: 0, is_borrowed };
+        context.id = context.ask_id()?;
+        Ok(Arc::new(context))
     }
 
     pub fn cudarc(&self) -> &Arc<CudaContext> {
         &self.cudarc
     }
 
-    pub fn is(&self, other: &CudaContext) -> bool {
-        other.cu_ctx() == self.raw.0
-    }
-
-    /// Makes the context current until the guard drops. It works after a fault too.
-    pub fn bind(&self) -> Result<Current> {
-        let mut guard = Current::save(&self.driver)?;
-        if guard.previous == Some(self.raw.0) {
-            guard.previous = None;
-        } else {
-            // SAFETY: `self` keeps the context alive.
-            unsafe { cu!(self, cuCtxSetCurrent(self.raw.0)) }?;
+    /// A driver from before CUDA 12 has no ids. It shows a reset only through its error codes.
+    fn ask_id(&self) -> Result<u64> {
+        let mut id = 0;
+        if let Some(get_id) = self.driver.get_context_id {
+            // SAFETY: the handle outlives a reset, and the pointer is valid.
+            match unsafe { get_id(self.raw.0, &mut id) } {
+                code @ (CUresult::ERROR_CONTEXT_IS_DESTROYED | CUresult::ERROR_DEINITIALIZED) => {
+                    self.check("cuCtxGetId", code)?
+                }
+                CUresult::SUCCESS => {}
+                // A context that has faulted is still the same context.
+                _ => id = self.id,
+            }
         }
-        Ok(guard)
+        Ok(id)
     }
 
-    /// [`bind`](Self::bind), for work that makes no sense after a fault.
+    /// Makes the context current until the guard drops, if its handles are still valid.
+    fn enter_to_release(&self) -> Result<Current> {
+        self.life.check_handles()?;
+        if self.ask_id()? != self.id {
+            return Err(self.life.record(Error::CudaReset));
+        }
+        // SAFETY: `self` keeps the context alive.
+        unsafe { Current::push(&self.driver, self.raw.0) }.map_err(|error| self.life.record(error))
+    }
+
+    /// Makes the context current until the guard drops, if it can still do work.
     pub fn enter(&self) -> Result<Current> {
-        self.healthy()?;
-        self.bind()
-    }
-
-    pub fn healthy(&self) -> Result<()> {
-        match self.fault.load(Ordering::Relaxed) {
-            0 => Ok(()),
-            code => Err(Error::KernelFault { code: CUresult(code) }),
-        }
+        let current = self.enter_to_release()?;
+        self.life.check()?;
+        Ok(current)
     }
 
     pub fn check(&self, call: &'static str, code: CUresult) -> Result<()> {
-        code.result().map_err(|code| {
-            let error = Error::from_code(call, code);
-            if matches!(error, Error::KernelFault { .. }) {
-                self.fault.store(code.0, Ordering::Relaxed);
-            }
-            // After a fault the driver fails in other ways too, and the fault is the cause.
-            self.healthy().err().unwrap_or(error)
-        })
+        code.result().map_err(|code| self.life.record(Error::from_code(call, code)))
     }
 
-    /// Runs a release from `Drop`, on whichever thread that is.
+    /// Runs a release from `Drop`, on whichever thread that is. Once the context is gone, so are
+    /// its objects, and `release` does not run.
     pub fn release(&self, release: impl FnOnce() -> Result<()>) {
-        log_failure("releasing a CUDA object", self.bind().and_then(|_current| release()));
+        let released = self.enter_to_release().and_then(|_current| release());
+        log_failure("releasing a CUDA object", released);
+    }
+
+    /// Drops one of cudarc's values, whose `Drop` uses its handle and changes the current context.
+    pub fn release_cudarc<T>(&self, value: T) {
+        let value = ManuallyDrop::new(value);
+        self.release(|| {
+            drop(ManuallyDrop::into_inner(value));
+            Ok(())
+        });
     }
 
     /// Waits for all work in the context.
@@ -212,12 +193,13 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        let _restore = Current::save(&self.driver);
         // SAFETY: the field is not used again.
         let cudarc = unsafe { ManuallyDrop::take(&mut self.cudarc) };
-        if self.borrowed {
+        if self.is_borrowed {
             // cudarc's `Drop` must never run. If the user still has streams, its few bytes leak.
             std::mem::forget(Arc::try_unwrap(cudarc));
+        } else {
+            self.release_cudarc(cudarc);
         }
     }
 }

@@ -1,19 +1,19 @@
 //! Copies between host memory, device memory and arrays.
 
 use super::{Array, Stream};
-use crate::{Extent, Result};
+use crate::types::{Extent, Result};
 use cudarc::driver::sys::{self, CUmemorytype::*};
 use std::ptr::null_mut;
 
 /// One end of a copy. `pitch` is the bytes from row to row, `rows` the rows from layer to layer.
 #[derive(Clone, Copy)]
-pub(crate) enum Place {
+pub(crate) enum CopyEnd {
     Host { address: *mut u8, pitch: usize, rows: usize },
     Device { address: u64, pitch: usize, rows: usize },
     Array { array: Array, origin: [u32; 3] },
 }
 
-impl Place {
+impl CopyEnd {
     pub fn host(address: *mut u8) -> Self {
         Self::Host { address, pitch: 0, rows: 0 }
     }
@@ -56,8 +56,8 @@ impl Place {
 /// # Safety
 /// Both ranges are valid until the stream has passed the copy.
 pub(crate) unsafe fn copy_bytes(
-    from: Place,
-    to: Place,
+    from: CopyEnd,
+    to: CopyEnd,
     bytes: usize,
     stream: Stream,
 ) -> Result<()> {
@@ -66,13 +66,13 @@ pub(crate) unsafe fn copy_bytes(
     unsafe {
         match (from, to) {
             _ if bytes == 0 => Ok(()),
-            (Place::Host { address, .. }, _) => {
+            (CopyEnd::Host { address, .. }, _) => {
                 cu_beside_captures!(
                     context,
                     cuMemcpyHtoDAsync_v2(to.address(), address.cast(), bytes, raw)
                 )
             }
-            (_, Place::Host { address, .. }) => {
+            (_, CopyEnd::Host { address, .. }) => {
                 cu_beside_captures!(
                     context,
                     cuMemcpyDtoHAsync_v2(address.cast(), from.address(), bytes, raw)
@@ -88,8 +88,8 @@ pub(crate) unsafe fn copy_bytes(
 /// # Safety
 /// Both boxes are valid until the stream has passed the copy.
 pub(crate) unsafe fn copy_box(
-    from: Place,
-    to: Place,
+    from: CopyEnd,
+    to: CopyEnd,
     size: Extent,
     texel_bytes: usize,
     stream: Stream,

@@ -1,10 +1,10 @@
 //! Starts the driver, and asks it about devices. cudarc panics without a driver, so nothing
 //! reaches cudarc before [`Driver::start`] has succeeded.
 
-use super::functions::Functions;
-use crate::{Error, Result};
+use super::functions::{Functions, GetContextId, load_get_context_id};
+use crate::types::{Error, Result, watch_for_exit};
 use gl_cuda_sys::{self as sys, CUdevice, CUresult};
-use std::{ffi::CStr, fmt};
+use std::{ffi::CStr, fmt, sync::Once};
 
 /// The oldest driver that has every function that we call.
 const MIN_VERSION: i32 = 11040;
@@ -29,6 +29,7 @@ impl fmt::Display for CudaDevice {
 pub(crate) struct Driver {
     pub sys: sys::Driver,
     pub(super) functions: Functions,
+    pub(super) get_context_id: Option<GetContextId>,
     /// 1000 × major + 10 × minor.
     pub version: i32,
     /// Never empty.
@@ -41,6 +42,8 @@ impl Driver {
         let unavailable = |reason: String| Error::CudaUnavailable { reason };
         // SAFETY: 0 is the only valid value of the flags.
         unsafe { (sys.core.cuInit)(0) }.result().map_err(|code| unavailable(explain(code)))?;
+        static EXIT_HANDLER: Once = Once::new();
+        watch_for_exit(&EXIT_HANDLER);
         let mut version = 0;
         // SAFETY: the pointer is valid.
         check("cuDriverGetVersion", unsafe { (sys.core.cuDriverGetVersion)(&mut version) })?;
@@ -56,7 +59,7 @@ impl Driver {
         if devices.is_empty() {
             return Err(unavailable(explain(CUresult::ERROR_NO_DEVICE)));
         }
-        Ok(Self { sys, functions, version, devices })
+        Ok(Self { sys, functions, get_context_id: load_get_context_id(), version, devices })
     }
 
     pub fn device(&self, raw: CUdevice) -> Option<&CudaDevice> {

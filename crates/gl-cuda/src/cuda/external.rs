@@ -1,7 +1,10 @@
 //! Memory and semaphores imported from Vulkan.
 
-use super::{Context, DeviceMemory, MipmappedArray, Pyramid, Raw, Stream, array};
-use crate::{Result, format::Class, os_handle::OsHandle, shape::ImageShape};
+use super::{Context, DeviceMemory, MipmappedArray, Pyramid, Raw, Stream, array::descriptor};
+use crate::{
+    types::format::Class,
+    types::{ImageShape, OsHandle, Result},
+};
 use cudarc::driver::sys::{self, CUexternalMemoryHandleType::*, CUexternalSemaphoreHandleType::*};
 use std::{mem::zeroed, sync::Arc};
 
@@ -75,7 +78,7 @@ impl ExternalMemory {
     ) -> Result<MipmappedArray> {
         let mut image = sys::CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC {
             offset,
-            arrayDesc: array::descriptor(shape, gather),
+            arrayDesc: descriptor(shape, gather),
             numLevels: shape.level_count,
             reserved: [0; 16],
         };

@@ -3,7 +3,7 @@
 //! cudarc has them too, but returns their codes as a closed enum, for which a code from a newer
 //! driver is undefined behaviour. Here a code is a plain integer. Only the types come from cudarc.
 
-use crate::error::{Error, Result};
+use crate::types::{Error, Result};
 use cudarc::driver::sys::{
     CUDA_ARRAY3D_DESCRIPTOR, CUDA_EXTERNAL_MEMORY_BUFFER_DESC, CUDA_EXTERNAL_MEMORY_HANDLE_DESC,
     CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC, CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC,
@@ -11,7 +11,7 @@ use cudarc::driver::sys::{
     CUDA_RESOURCE_DESC, CUDA_TEXTURE_DESC, CUarray, CUcontext, CUdevice, CUdevice_attribute,
     CUevent, CUexternalMemory, CUexternalSemaphore, CUmipmappedArray, CUstream,
 };
-use gl_cuda_sys::{CUresult, Driver};
+use gl_cuda_sys::{CUresult, Driver as Library};
 use std::ffi::{c_char, c_void};
 
 /// A graph, or a user object.
@@ -26,7 +26,7 @@ macro_rules! functions {
 
         impl Functions {
             pub fn load() -> Result<Self> {
-                let found = Driver::addresses_of([$(stringify!($name)),*]);
+                let found = Library::addresses_of([$(stringify!($name)),*]);
                 #[allow(non_snake_case)]
                 let [$($name),*] = found.map_err(Error::NoDriver)?;
                 Ok(Self {$(
@@ -45,13 +45,16 @@ macro_rules! functions {
 functions! {
     cuCtxGetCurrent(*mut CUcontext);
     cuCtxGetDevice(*mut CUdevice);
-    cuCtxSetCurrent(CUcontext);
+    cuCtxPopCurrent_v2(*mut CUcontext);
+    cuCtxPushCurrent_v2(CUcontext);
     cuCtxSynchronize();
     cuDeviceGet(*mut CUdevice, i32);
     cuDeviceGetAttribute(*mut i32, CUdevice_attribute, CUdevice);
     cuDeviceGetCount(*mut i32);
     cuDeviceGetName(*mut c_char, i32, CUdevice);
     cuDeviceGetUuid_v2(*mut [u8; 16], CUdevice);
+    cuDevicePrimaryCtxRelease_v2(CUdevice);
+    cuDevicePrimaryCtxRetain(*mut CUcontext, CUdevice);
     cuDeviceTotalMem_v2(*mut usize, CUdevice);
     cuThreadExchangeStreamCaptureMode(*mut u32);
 
@@ -62,6 +65,7 @@ functions! {
     cuEventSynchronize(CUevent);
     cuStreamCreate(*mut CUstream, u32);
     cuStreamDestroy_v2(CUstream);
+    cuStreamGetCtx(CUstream, *mut CUcontext);
     cuStreamIsCapturing(CUstream, *mut u32);
     cuStreamQuery(CUstream);
     cuStreamSynchronize(CUstream);
@@ -106,4 +110,13 @@ functions! {
     cuWaitExternalSemaphoresAsync(
         *const CUexternalSemaphore, *const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS, u32, CUstream
     );
+}
+
+/// `cuCtxGetId`, which came with CUDA 12.
+pub(super) type GetContextId = unsafe extern "system" fn(CUcontext, *mut u64) -> CUresult;
+
+pub(super) fn load_get_context_id() -> Option<GetContextId> {
+    let [address] = Library::addresses_of(["cuCtxGetId"]).ok()?;
+    // SAFETY: the address is not null, and this is the signature in `cuda.h`.
+    Some(unsafe { std::mem::transmute::<*const c_void, GetContextId>(address) })
 }

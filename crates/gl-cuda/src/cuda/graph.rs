@@ -1,7 +1,7 @@
 //! Ties the life of our memory to a CUDA graph that has captured a copy of it.
 
 use super::Stream;
-use crate::error::Result;
+use crate::types::Result;
 use std::{ffi::c_void, ptr::null_mut, sync::Arc};
 
 /// `CU_USER_OBJECT_NO_DESTRUCTOR_SYNC`, which is the only valid value.
@@ -11,7 +11,7 @@ impl Stream<'_> {
     /// Makes the capture that this stream is in fail, so that no graph comes of it.
     pub fn spoil_capture(self) {
         // Asking about a capturing stream is the mistake that does this, so it always fails.
-        drop(self.context.bind().and_then(|_current| self.is_idle()));
+        drop(self.context.enter().and_then(|_current| self.is_idle()));
     }
 
     /// Keeps `value` alive for as long as the graph that this stream is capturing, any executable

@@ -1,7 +1,7 @@
 //! Registered graphics resources.
 
 use super::{Array, Context, Pyramid, Raw, Stream};
-use crate::Result;
+use crate::types::Result;
 use gl_cuda_sys::{self as sys, CUgraphicsResource, CUresult};
 use std::{
     ffi::c_void,
@@ -100,6 +100,10 @@ impl Resource {
 
 impl Drop for Resource {
     fn drop(&mut self) {
+        // Unregistering waits for GL. If that may be stuck, the context's end has to do it.
+        if self.context.life.check_gl().is_err() {
+            return;
+        }
         self.context.release(|| {
             let _relaxed = self.context.relax_capture_mode();
             // SAFETY: we own it.
@@ -112,45 +116,44 @@ impl Drop for Resource {
     }
 }
 
-/// The resources of one batched map, at least one. It keeps its capacity from one use to the next.
+/// The resources of one batched map. It keeps its capacity from one use to the next.
 #[derive(Default)]
 pub(crate) struct ResourceList(Vec<Raw<c_void>>);
 
+type BatchCall = unsafe extern "system" fn(u32, *mut CUgraphicsResource, sys::CUstream) -> CUresult;
+
 impl ResourceList {
-    pub fn map<'a>(
-        &mut self,
-        resources: impl Iterator<Item = &'a Resource>,
-        stream: Stream,
-    ) -> Result<()> {
-        let map = stream.context.driver.sys.graphics.cuGraphicsMapResources;
-        self.call("cuGraphicsMapResources", map, resources, stream)
-    }
-
-    pub fn unmap<'a>(
-        &mut self,
-        resources: impl Iterator<Item = &'a Resource>,
-        stream: Stream,
-    ) -> Result<()> {
-        let unmap = stream.context.driver.sys.graphics.cuGraphicsUnmapResources;
-        self.call("cuGraphicsUnmapResources", unmap, resources, stream)
-    }
-
-    fn call<'a>(
-        &mut self,
-        name: &'static str,
-        function: unsafe extern "system" fn(
-            u32,
-            *mut CUgraphicsResource,
-            sys::CUstream,
-        ) -> CUresult,
-        resources: impl Iterator<Item = &'a Resource>,
-        stream: Stream,
-    ) -> Result<()> {
-        let _relaxed = stream.context.relax_capture_mode();
+    pub fn clear(&mut self) {
         self.0.clear();
-        self.0.extend(resources.map(|resource| resource.raw));
-        let (count, list) = (self.0.len() as u32, self.0.as_mut_ptr().cast());
-        // SAFETY: the resources are borrowed for the call, and `Raw` is a plain pointer.
-        stream.context.check(name, unsafe { function(count, list, stream.raw.cast()) })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// # Safety
+    /// The resource is alive at each `map` and `unmap` until the next `clear`.
+    pub unsafe fn push(&mut self, resource: &Resource) {
+        self.0.push(resource.raw);
+    }
+
+    pub fn map(&mut self, stream: Stream) -> Result<()> {
+        let map = stream.context.driver.sys.graphics.cuGraphicsMapResources;
+        self.call("cuGraphicsMapResources", map, stream)
+    }
+
+    pub fn unmap(&mut self, stream: Stream) -> Result<()> {
+        let unmap = stream.context.driver.sys.graphics.cuGraphicsUnmapResources;
+        self.call("cuGraphicsUnmapResources", unmap, stream)?;
+        stream.context.life.note_unmap();
+        Ok(())
+    }
+
+    fn call(&mut self, name: &'static str, function: BatchCall, stream: Stream) -> Result<()> {
+        let _relaxed = stream.context.relax_capture_mode();
+        let count = self.0.len() as u32;
+        // SAFETY: the promise of `push`, and `Raw` is a plain pointer.
+        let code = unsafe { function(count, self.0.as_mut_ptr().cast(), stream.raw.cast()) };
+        stream.context.check(name, code)
     }
 }

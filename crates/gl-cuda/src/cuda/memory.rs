@@ -1,7 +1,7 @@
 //! Linear device memory and pinned host memory.
 
 use super::{Context, Raw, Stream};
-use crate::Result;
+use crate::types::Result;
 use std::{ffi::c_void, sync::Arc};
 
 pub(crate) struct DeviceMemory {

@@ -21,23 +21,30 @@ macro_rules! cu_beside_captures {
 mod array;
 mod context;
 mod copy;
+mod current;
 mod driver;
+mod event;
 mod external;
 mod functions;
 mod graph;
 mod graphics;
 mod memory;
+mod sampler;
 mod stream;
 
 pub(crate) use array::{Array, MipmappedArray, ObjectKind, Pyramid, TextureSource};
-pub(crate) use context::{Context, Current, Source};
-pub(crate) use copy::{Place, copy_box, copy_bytes};
+pub(crate) use context::{Context, ContextSource};
+pub(crate) use copy::{CopyEnd, copy_box, copy_bytes};
+pub(crate) use current::Current;
 pub use driver::CudaDevice;
 pub(crate) use driver::Driver;
+pub(crate) use event::Event;
 pub(crate) use external::{ExternalMemory, ExternalSemaphore};
 pub(crate) use graphics::{Resource, ResourceList};
 pub(crate) use memory::{DeviceMemory, PinnedMemory};
-pub(crate) use stream::{Event, OwnedStream, Stream};
+pub use sampler::{AddressMode, Filter, Sampler};
+pub use stream::UserStream;
+pub(crate) use stream::{OwnedStream, Stream, StreamIdentity};
 
 /// A driver handle. The driver lets any thread use one.
 #[repr(transparent)]

@@ -1,14 +1,13 @@
 //! Framebuffers of our own, for images that GL can only blit or read through one.
 
 use super::{
-    Gl, GlName, GlObject, Plane,
+    Gl, GlObject, Plane,
     object::{Garbage, no_name, signed},
     plane::{face_target, is_layered},
 };
 use crate::{
-    Extent, Format, Result,
-    format::Class,
-    shape::{ImageShape, Shape},
+    types::format::Class,
+    types::{Extent, Format, GlName, ImageShape, Result, Shape},
 };
 use glow::{DRAW_FRAMEBUFFER, HasContext, NativeRenderbuffer, NativeTexture, READ_FRAMEBUFFER};
 use scopeguard::guard;

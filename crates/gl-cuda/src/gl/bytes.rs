@@ -1,17 +1,17 @@
 //! Moves bytes between a buffer and the host, whatever the buffer's storage flags.
 
 use super::{
-    Gl, GlName, GlObject, Owned, Pixels,
+    Gl, GlObject, Owned, Pixels,
     object::{LASTING_MAP, no_name},
     state::BUFFER,
 };
 use crate::{
-    Error, Format, Result,
-    format::Row,
-    shape::{BufferShape, Shape, Slab},
+    types::format::Row,
+    types::{BufferShape, Error, Format, GlName, Result, Shape, Slab, Transfer},
 };
 use glow::{COPY_READ_BUFFER, COPY_WRITE_BUFFER, HasContext};
 use scopeguard::guard;
+use std::ops::Range;
 use std::{ptr::null, rc::Rc};
 
 /// The most zeroes that go up at once, where GL cannot clear.
@@ -103,22 +103,23 @@ impl Gl {
     }
 
     /// Copies a range of `buffer` to the start of `other`, or back.
-    pub fn copy_range(&self, buffer: GlName, range: &BufferShape, other: GlName, to_other: bool) {
-        let (ranged, whole) = ((buffer, range.offset as isize), (other, 0));
-        let (from, to) = if to_other { (ranged, whole) } else { (whole, ranged) };
-        let _both =
-            (self.bind(COPY_READ_BUFFER, Some(from.0)), self.bind(COPY_WRITE_BUFFER, Some(to.0)));
-        self.barrier();
+    ///
+    /// The caller has issued the `barrier` that shaders' writes need.
+    pub fn copy_range(
+        &self,
+        buffer: GlName,
+        range: Range<usize>,
+        other: GlName,
+        transfer: Transfer,
+    ) {
+        let ((from, from_offset), (to, to_offset)) =
+            transfer.order((buffer, range.start as isize), (other, 0));
+        let _source = self.bind(COPY_READ_BUFFER, Some(from));
+        let _destination = self.bind(COPY_WRITE_BUFFER, Some(to));
+        let copy = self.core.CopyBufferSubData;
+        let bytes = range.len() as isize;
         // SAFETY: the context is current.
-        unsafe {
-            (self.core.CopyBufferSubData)(
-                COPY_READ_BUFFER,
-                COPY_WRITE_BUFFER,
-                from.1,
-                to.1,
-                range.bytes as isize,
-            )
-        }
+        unsafe { copy(COPY_READ_BUFFER, COPY_WRITE_BUFFER, from_offset, to_offset, bytes) }
     }
 
     /// Fills a new object with zeroes.
@@ -147,7 +148,7 @@ impl Gl {
                 let mut zeroes = vec![0; ZEROES.min(image.bytes())];
                 for slab in Slab::split(image, ZEROES) {
                     let zeroes = &mut zeroes[..slab.bytes(image.format)];
-                    self.copy_slab(object, image, slab, Pixels::Host(zeroes), false)?;
+                    self.copy_slab(object, image, slab, Pixels::Host(zeroes), Transfer::Write)?;
                 }
             }
             (_, _, Shape::Buffer(buffer)) => {

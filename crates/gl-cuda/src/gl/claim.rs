@@ -3,11 +3,8 @@
 //! A name means an object only within a share group, and GL has no way to compare those. So each
 //! `Interop` has a [`Witness`], and another context is in its group if it can see that.
 
-use super::{context::Gl, label::Tag, object::GlObject};
-use crate::{
-    error::{Error, Result},
-    registry::ObjectId,
-};
+use super::{Gl, GlObject, functions::SamplerQueries, label::Tag};
+use crate::types::{Error, ObjectId, Result};
 use glow::HasContext;
 use parking_lot::Mutex;
 use std::{
@@ -38,6 +35,19 @@ impl Witness {
             Ok(Self { sampler, secret })
         }
     }
+
+    /// Whether the current context is in its share group. Some context is current.
+    pub fn is_seen(self, gl: &SamplerQueries) -> bool {
+        let name = self.sampler.0.get();
+        let mut value = f32::NAN;
+        // SAFETY: a context is current, and the parameter is asked only of a sampler that exists.
+        unsafe {
+            if (gl.IsSampler)(name) != 0 {
+                (gl.GetSamplerParameterfv)(name, glow::TEXTURE_MIN_LOD, &mut value);
+            }
+        }
+        value == self.secret
+    }
 }
 
 /// An object's name, and a serial number that tells the claims on that name apart.
@@ -46,19 +56,19 @@ type Key = (ObjectId, u64);
 static CLAIMS: Mutex<BTreeMap<Key, (Witness, Option<Tag>)>> = Mutex::new(BTreeMap::new());
 
 /// A handle's exclusive right to a GL object. Dropping it gives the right up.
-pub(crate) struct Claim {
+pub(crate) struct NameClaim {
     key: Key,
     tag: Option<Tag>,
 }
 
-impl Claim {
+impl NameClaim {
     /// Whether the object can be told from a later one of the same name.
     pub fn is_tagged(&self) -> bool {
         self.tag.is_some()
     }
 }
 
-impl Drop for Claim {
+impl Drop for NameClaim {
     fn drop(&mut self) {
         let mut claims = CLAIMS.lock();
         claims.remove(&self.key);
@@ -70,18 +80,12 @@ impl Drop for Claim {
 }
 
 impl Gl {
-    /// Whether the current context is in the witness's share group. Some context is current.
-    pub(super) fn sees(&self, witness: Witness) -> bool {
-        // SAFETY: a context is current, and the parameter is asked only of a sampler that exists.
-        unsafe {
-            (self.core.IsSampler)(witness.sampler.0.get()) != 0
-                && self.glow.get_sampler_parameter_f32(witness.sampler, glow::TEXTURE_MIN_LOD)
-                    == witness.secret
-        }
+    fn sees(&self, witness: Witness) -> bool {
+        witness.is_seen(&self.identity.queries)
     }
 
     /// Claims an object that only we will delete, so that it needs no tag.
-    pub fn claim_own(&self, object: GlObject) -> Claim {
+    pub fn claim_own(&self, object: GlObject) -> NameClaim {
         let mut claims = CLAIMS.lock();
         // GL has just given out this name, so any claim on it in this share group is outdated.
         let of_name = (object.id(), 0)..=(object.id(), u64::MAX);
@@ -94,7 +98,11 @@ impl Gl {
 
     /// Claims an object that the user can delete, and tags it. `replacing` is a claim that the
     /// caller is about to give up.
-    pub fn claim_users(&self, object: GlObject, replacing: Option<&Claim>) -> Result<Claim> {
+    pub fn claim_users(
+        &self,
+        object: GlObject,
+        replacing: Option<&NameClaim>,
+    ) -> Result<NameClaim> {
         let mut claims = CLAIMS.lock();
         let of_name = (object.id(), 0)..=(object.id(), u64::MAX);
         let is_taken = claims.range(of_name).any(|(&key, (witness, tag))| {
@@ -113,20 +121,20 @@ impl Gl {
         claims: &mut BTreeMap<Key, (Witness, Option<Tag>)>,
         object: GlObject,
         tag: Option<Tag>,
-    ) -> Claim {
+    ) -> NameClaim {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let key = (object.id(), SERIAL.fetch_add(1, Ordering::Relaxed));
-        claims.insert(key, (self.witness, tag.clone()));
-        Claim { key, tag }
+        claims.insert(key, (self.identity.witness, tag.clone()));
+        NameClaim { key, tag }
     }
 
     /// Whether the name still means the object that was claimed, as far as can be told.
-    pub fn still_holds(&self, claim: &Claim, object: GlObject) -> bool {
+    pub fn still_holds(&self, claim: &NameClaim, object: GlObject) -> bool {
         self.exists(object.id()) && claim.tag.as_ref().is_none_or(|tag| self.has_tag(object, tag))
     }
 
     /// Takes the claim's tag off the object's label.
-    pub fn remove_tag(&self, claim: &Claim, object: GlObject) {
+    pub fn remove_tag(&self, claim: &NameClaim, object: GlObject) {
         if let Some(tag) = &claim.tag {
             self.untag(object, tag);
         }

@@ -1,7 +1,7 @@
 //! Pack and unpack by compute shader, several times faster than the driver's own.
 
-use super::{Gl, GlName, Plane, program::STORAGE, state::swap};
-use crate::{Format, shape::ImageShape};
+use super::{Gl, Plane, program::STORAGE, state::swap};
+use crate::types::{Format, GlName, ImageShape, Transfer};
 use glow::{HasContext, NativeBuffer, NativeTexture, SHADER_STORAGE_BUFFER, TEXTURE_2D};
 use std::cell::OnceCell;
 
@@ -34,8 +34,9 @@ impl Gl {
         plane: &Plane,
         picture: &ImageShape,
         buffer: GlName,
-        unpack: bool,
+        transfer: Transfer,
     ) -> bool {
+        let unpack = transfer == Transfer::Write;
         let can_run = self.has_compute
             && self.shader_fits(plane, picture)
             && self.can_change_program()

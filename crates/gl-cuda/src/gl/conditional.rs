@@ -1,8 +1,8 @@
 //! Conditional rendering. While the user has it active, GL may discard our dispatches and blits
 //! too, with no error. It does not discard the driver's own copies, packs and unpacks.
 
-use super::{context::Gl, object::no_name, pixels::Pixels, plane::Plane};
-use crate::{error::Result, format::Format, registry::ObjectId};
+use super::{Gl, Pixels, Plane, object::no_name};
+use crate::types::{Error, Format, ObjectId, Result};
 use glow::HasContext;
 
 impl Gl {
@@ -48,7 +48,7 @@ impl Gl {
         }
         let reason = "it can only be blitted, and conditional rendering is discarding blits; call \
                       glEndConditionalRender first";
-        Err(crate::Error::Unsupported { object, reason: reason.into() })
+        Err(Error::Unsupported { object, reason: reason.into() })
     }
 
     /// Blits the first row of a tiny image to its second, and looks. This waits for the GPU.

@@ -1,22 +1,22 @@
 //! One GL context: what it can do, and whether it is current.
 
 use super::{
-    CurrentContext, External, blit::Scratch, claim::Witness, compute::CopyShaders,
+    ContextHandle, ContextIdentity, External, blit::Scratch, claim::Witness, compute::CopyShaders,
     functions as table, object::Garbage, touch::IdleShaders,
 };
-use crate::{Error, Result};
+use crate::types::{Error, Life, Result};
 use glow::HasContext;
 use std::{
     cell::RefCell,
     ffi::{CStr, c_void},
+    sync::Arc,
 };
 
 const CONTEXT_FLAG_NO_ERROR_BIT: u32 = 0x8;
 
 pub(crate) struct Gl {
     pub(super) glow: glow::Context,
-    pub current: CurrentContext,
-    pub(super) witness: Witness,
+    pub identity: ContextIdentity,
     pub vendor: String,
     pub renderer: String,
     pub version: String,
@@ -52,8 +52,11 @@ pub(crate) struct Gl {
 impl Gl {
     /// # Safety
     /// `loader` returns null, or the named function of the current context.
-    pub unsafe fn load(loader: &mut dyn FnMut(&CStr) -> *const c_void) -> Result<Self> {
-        let current = CurrentContext::find().ok_or(Error::NoGlContext)?;
+    pub unsafe fn load(
+        loader: &mut dyn FnMut(&CStr) -> *const c_void,
+        life: Arc<Life>,
+    ) -> Result<Self> {
+        let handle = ContextHandle::current()?;
         if loader(c"glGetString").is_null() {
             let reason = "it has no glGetString; on WGL it must also search opengl32.dll".into();
             return Err(Error::System { call: "the GL loader", reason });
@@ -71,7 +74,7 @@ impl Gl {
                 true => number >= (3, 1),
                 false => number >= (3, 3) && desktop((4, 2), "GL_ARB_texture_storage"),
             });
-            let Some(core) = core else {
+            let Some((core, queries)) = core.zip(table::SamplerQueries::load(loader, "")) else {
                 let needed = "be used: GL 3.3 with ARB_texture_storage, or GLES 3.1, is needed";
                 return Err(Error::UnsupportedGl { version, needed: needed.into() });
             };
@@ -92,8 +95,7 @@ impl Gl {
                 };
             }
             Ok(Self {
-                current,
-                witness: Witness::new(&glow)?,
+                identity: ContextIdentity { handle, witness: Witness::new(&glow)?, queries, life },
                 vendor: text(glow::VENDOR),
                 renderer: text(glow::RENDERER),
                 version,
@@ -150,16 +152,9 @@ impl Gl {
         }
     }
 
-    pub fn is_current(&self) -> bool {
-        self.current.is_current() && self.sees(self.witness)
-    }
-
     /// Checks that the context is current, and deletes what was waiting for that.
     pub fn enter(&self) -> Result<()> {
-        if !self.is_current() {
-            let other = CurrentContext::find();
-            return Err(other.map_or(Error::NoGlContext, |_| Error::WrongGlContext));
-        }
+        self.identity.check()?;
         self.garbage.borrow_mut().drain(..).for_each(|garbage| self.delete(garbage));
         Ok(())
     }
@@ -200,7 +195,7 @@ impl Drop for Gl {
                 for program in self.copy_shaders.compiled().chain(self.idle_shaders.compiled()) {
                     self.glow.delete_program(program);
                 }
-                self.glow.delete_sampler(self.witness.sampler);
+                self.glow.delete_sampler(self.identity.witness.sampler);
             }
         }
     }

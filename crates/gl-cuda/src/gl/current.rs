@@ -1,58 +1,105 @@
-//! Asks the window system which GL context is current.
+//! Asks the window system which GL context is current, and for that context's functions.
 
+use super::{claim::Witness, functions::SamplerQueries};
+use crate::types::{Error, Life, Result, Thread};
 use libloading::Library;
-use std::{ffi::c_void, sync::Arc};
+use std::{
+    ffi::{CStr, c_char, c_void},
+    sync::Arc,
+};
 
 type GetCurrent = unsafe extern "system" fn() -> *const c_void;
+type GetFunction = unsafe extern "system" fn(*const c_char) -> *const c_void;
 
-const WINDOW_SYSTEMS: &[(&str, &str)] = if cfg!(windows) {
-    &[("opengl32.dll", "wglGetCurrentContext"), ("libEGL.dll", "eglGetCurrentContext")]
+/// Each with its file, its function for the current context, and its loader.
+const WINDOW_SYSTEMS: &[(&str, &str, &str)] = if cfg!(windows) {
+    &[
+        ("opengl32.dll", "wglGetCurrentContext", "wglGetProcAddress"),
+        ("libEGL.dll", "eglGetCurrentContext", "eglGetProcAddress"),
+    ]
 } else {
     &[
-        ("libEGL.so.1", "eglGetCurrentContext"),
-        ("libGLX.so.0", "glXGetCurrentContext"),
-        ("libGL.so.1", "glXGetCurrentContext"),
+        ("libEGL.so.1", "eglGetCurrentContext", "eglGetProcAddress"),
+        ("libGLX.so.0", "glXGetCurrentContext", "glXGetProcAddressARB"),
+        ("libGL.so.1", "glXGetCurrentContext", "glXGetProcAddressARB"),
     ]
 };
 
-/// Tells this thread from the others that are alive. Unlike `thread::current`, it leaves no
-/// destructor behind on the thread of a plug-in's host.
-fn this_thread() -> usize {
-    thread_local!(static MARK: u8 = const { 0 });
-    MARK.with(|mark| std::ptr::from_ref(mark).addr())
-}
-
-/// The context that was current when this was made. Any other thread gets a quick no.
+/// The window system's handle of the context that was current when this was made.
 #[derive(Clone)]
-pub(crate) struct CurrentContext {
-    get: GetCurrent,
+pub(crate) struct ContextHandle {
+    get_current: GetCurrent,
+    get_function: GetFunction,
     handle: usize,
-    thread: usize,
-    /// Keeps `get`, and GL's own functions, loaded if the application unloads its window system.
-    _library: Arc<Library>,
+    thread: Thread,
+    /// Keeps these functions, and GL's own, loaded if the application unloads its window system.
+    library: Arc<Library>,
 }
 
-impl CurrentContext {
-    pub fn find() -> Option<Self> {
-        WINDOW_SYSTEMS.iter().find_map(|&(file, function)| {
-            let library = already_loaded(file)?;
-            // SAFETY: all of these functions take nothing and return a handle.
-            let (get, handle) = unsafe {
-                let get = *library.get::<GetCurrent>(function).ok()?;
-                (get, get() as usize)
-            };
-            (handle != 0).then(|| Self {
-                get,
-                handle,
-                thread: this_thread(),
-                _library: Arc::new(library),
-            })
-        })
+impl ContextHandle {
+    pub fn current() -> Result<Self> {
+        let found = WINDOW_SYSTEMS.iter().find_map(|&(file, get_current, get_function)| {
+            let library = Arc::new(already_loaded(file)?);
+            // SAFETY: these are the signatures in each window system, with no preconditions.
+            unsafe {
+                let get_current = *library.get::<GetCurrent>(get_current).ok()?;
+                let get_function = *library.get::<GetFunction>(get_function).ok()?;
+                let handle = get_current().addr();
+                let thread = Thread::current();
+                (handle != 0).then_some(Self { get_current, get_function, handle, thread, library })
+            }
+        });
+        found.ok_or(Error::NoGlContext)
     }
 
-    pub fn is_current(&self) -> bool {
+    /// The address of one of the context's functions, or null.
+    pub fn function(&self, name: &CStr) -> *const c_void {
+        // SAFETY: the library is loaded, and the name is a C string.
+        let address = unsafe { (self.get_function)(name.as_ptr()) };
+        // WGL's loader lacks the functions of GL 1.1, and some drivers answer with a small number.
+        if !(-1..=3).contains(&(address as isize)) {
+            return address;
+        }
+        // SAFETY: the symbol is taken only as an address.
+        let symbol = unsafe { self.library.get::<*const c_void>(name) };
+        symbol.map_or(std::ptr::null(), |address| *address)
+    }
+
+    fn is_current(&self) -> bool {
         // SAFETY: the library is loaded, and the function has no preconditions.
-        self.thread == this_thread() && unsafe { (self.get)() as usize == self.handle }
+        self.thread.is_current() && unsafe { (self.get_current)() }.addr() == self.handle
+    }
+}
+
+/// Tells whether an `Interop`'s GL context is alive and current. Any thread may ask, and all but
+/// the GL thread get a quick no.
+#[derive(Clone)]
+pub(crate) struct ContextIdentity {
+    pub(super) handle: ContextHandle,
+    pub(super) witness: Witness,
+    pub(super) queries: SamplerQueries,
+    pub(super) life: Arc<Life>,
+}
+
+impl ContextIdentity {
+    pub fn thread(&self) -> Thread {
+        self.handle.thread
+    }
+
+    /// Whether GL may be called now.
+    pub fn is_usable(&self) -> bool {
+        self.life.check_gl().is_ok()
+            && self.handle.is_current()
+            && self.witness.is_seen(&self.queries)
+    }
+
+    /// Fails with the reason why GL may not be called now.
+    pub fn check(&self) -> Result<()> {
+        if self.is_usable() {
+            return Ok(());
+        }
+        self.life.check_gl()?;
+        ContextHandle::current().and(Err(Error::WrongGlContext))
     }
 }
 

@@ -1,10 +1,10 @@
 //! Asks GL what an object really is. Nothing here allocates unless it fails.
 
 use super::{
-    Gl, GlName, GlObject, Plane,
+    Gl, GlObject, Plane,
     state::{BUFFER, TEXTURE_TARGETS},
 };
-use crate::{Error, ObjectId, Result, Target, shape::ImageShape};
+use crate::types::{Error, GlName, ImageShape, ObjectId, Result, Target};
 use glow::{HasContext, NativeBuffer, NativeFramebuffer, NativeRenderbuffer, NativeTexture};
 
 /// Only the compatibility profile has it.

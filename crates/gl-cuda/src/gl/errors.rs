@@ -1,7 +1,7 @@
 //! GL's error flag, which we share with the user's program.
 
-use super::context::Gl;
-use crate::error::{Error, Result};
+use super::Gl;
+use crate::types::{Error, Result};
 use glow::{HasContext, PixelPackData};
 use scopeguard::guard;
 

@@ -1,16 +1,11 @@
 //! `EXT_memory_object` and `EXT_semaphore`: GL's side of the Shared transport.
 
 use super::{
-    Gl, GlName, GlObject, Owned,
+    Gl, GlObject, Owned,
     functions::{Imports, Loader, Sharing},
     object::{Garbage, signed},
 };
-use crate::{
-    Result,
-    error::log_failure,
-    os_handle::OsHandle,
-    shape::{ImageShape, Shape},
-};
+use crate::types::{AccessMode, GlName, ImageShape, OsHandle, Result, Shape, Toward, log_failure};
 use glow::HasContext;
 use std::rc::Rc;
 
@@ -42,13 +37,13 @@ pub(crate) struct Barriers {
 }
 
 impl Barriers {
-    /// Each object comes with its shape, and with whether CUDA may write it.
-    pub fn set<'a>(&mut self, objects: impl Iterator<Item = (GlObject, &'a Shape, bool)>) {
+    pub fn set<'a>(&mut self, objects: impl Iterator<Item = (GlObject, &'a Shape, AccessMode)>) {
         self.buffers.clear();
         self.textures.clear();
         self.written_buffers.clear();
         self.written_textures.clear();
-        for (object, shape, is_written) in objects {
+        for (object, shape, access) in objects {
+            let is_written = access.travels(Toward::Graphics);
             match shape {
                 Shape::Buffer(_) => {
                     self.buffers.push(object.name().get());
@@ -61,14 +56,6 @@ impl Barriers {
             }
         }
         self.layouts.resize(self.textures.len(), LAYOUT_GENERAL);
-    }
-
-    pub fn len(&self) -> usize {
-        self.buffers.len() + self.textures.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
     }
 
     /// # Safety

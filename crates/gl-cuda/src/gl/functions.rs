@@ -1,5 +1,6 @@
 //! The GL functions that glow lacks, or wraps with 32-bit sizes or an allocation.
 
+use crate::types::RawOsHandle;
 use std::ffi::{CStr, c_void};
 
 pub(super) type Loader<'a> = &'a mut dyn FnMut(&CStr) -> *const c_void;
@@ -39,6 +40,10 @@ functions! {
         BindBufferRange(u32, u32, u32, isize, isize);
         CopyBufferSubData(u32, u32, isize, isize, isize);
         GetBufferParameteri64v(u32, u32, *mut i64);
+    }
+    #[derive(Clone)]
+    SamplerQueries {
+        GetSamplerParameterfv(u32, u32, *mut f32);
         IsSampler(u32) -> u8;
     }
     Desktop {
@@ -104,7 +109,7 @@ functions! {
     }
     /// Their suffix names the kind of handle: `FdEXT` or `Win32HandleEXT`.
     Imports {
-        ImportMemory(u32, u64, u32, crate::os_handle::Raw);
-        ImportSemaphore(u32, u32, crate::os_handle::Raw);
+        ImportMemory(u32, u64, u32, RawOsHandle);
+        ImportSemaphore(u32, u32, RawOsHandle);
     }
 }

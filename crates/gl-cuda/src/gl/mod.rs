@@ -25,17 +25,12 @@ mod program;
 mod state;
 mod touch;
 
-pub(crate) use claim::Claim as NameClaim;
+pub(crate) use claim::NameClaim;
 pub(crate) use context::Gl;
-pub(crate) use current::CurrentContext;
+pub(crate) use current::{ContextHandle, ContextIdentity};
 pub(crate) use describe::GlStorage;
 pub(crate) use external::{Barriers, External};
 pub(crate) use object::{Fence, GlObject, Owned};
 pub(crate) use pixels::Pixels;
 pub use plane::GlImage;
 pub(crate) use plane::Plane;
-
-/// The name of a GL object, as `glGenTextures` and its kin give it.
-///
-/// It is the `.0` of any glow version's `NativeTexture`, `NativeBuffer` or `NativeRenderbuffer`.
-pub type GlName = std::num::NonZeroU32;

@@ -1,10 +1,9 @@
 //! Makes and deletes GL objects.
 
-use super::{Gl, GlName, state::BUFFER};
+use super::{Gl, state::BUFFER};
 use crate::{
-    Error, Extent, Format, ObjectId, Result, Target,
-    format::{Channel, Class},
-    shape::{ImageShape, Shape},
+    types::format::{Channel, Class},
+    types::{Deadline, Error, Extent, Format, GlName, ImageShape, ObjectId, Result, Shape, Target},
 };
 use glow::{HasContext, NativeBuffer, NativeRenderbuffer, NativeTexture};
 use std::{ptr::null, rc::Rc, time::Duration};
@@ -72,7 +71,7 @@ impl<T> Owned<T> {
 impl<T> Drop for Owned<T> {
     fn drop(&mut self) {
         match self.garbage {
-            Some(garbage) if self.gl.is_current() => self.gl.delete(garbage),
+            Some(garbage) if self.gl.identity.is_usable() => self.gl.delete(garbage),
             waiting => self.gl.garbage.borrow_mut().extend(waiting),
         }
     }
@@ -90,6 +89,22 @@ impl Fence {
             self.gl.glow.client_wait_sync(self.raw, flush, nanoseconds) != glow::TIMEOUT_EXPIRED
         }
     }
+
+    /// Whether GL passed the fence before `deadline`. GL may be waiting for CUDA, so this gives up
+    /// with an error when CUDA's context ends.
+    pub fn wait(&self, deadline: Deadline) -> Result<bool> {
+        const SLICE: Duration = Duration::from_millis(20);
+        loop {
+            let left = deadline.left().unwrap_or(SLICE);
+            if self.passed(left.min(SLICE)) {
+                return Ok(true);
+            }
+            self.gl.identity.life.check()?;
+            if left.is_zero() {
+                return Ok(false);
+            }
+        }
+    }
 }
 
 pub(super) fn no_name(reason: String) -> Error {
@@ -101,6 +116,11 @@ impl Gl {
         // SAFETY: the context is current.
         let fence = unsafe { self.glow.fence_sync(glow::SYNC_GPU_COMMANDS_COMPLETE, 0) };
         fence.map(|fence| Owned::new(self, fence, Garbage::Fence(fence))).map_err(no_name)
+    }
+
+    /// As `finish`, but it does not outwait CUDA's context.
+    pub fn wait_until_idle(self: &Rc<Self>) -> Result<()> {
+        self.fence()?.wait(Deadline::NEVER).map(drop)
     }
 
     /// A name with no storage yet.

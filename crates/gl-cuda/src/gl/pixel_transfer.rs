@@ -1,7 +1,7 @@
 //! The compatibility profile's pixel transfer operations, which would change texels on their way
 //! into and out of an image.
 
-use super::{context::Gl, functions::Compatibility, state::swap};
+use super::{Gl, functions::Compatibility, state::swap};
 use glow::HasContext;
 
 /// The scales of red, green, blue, alpha and depth. Each one's bias has the next number.

@@ -3,14 +3,13 @@
 //! Whatever GL would refuse is refused here first, since a hand-over never reads GL's errors.
 
 use super::{
-    Gl, GlImage, GlName, GlObject, Plane,
+    Gl, GlImage, GlObject, Plane,
     object::signed,
     plane::{face_target, is_layered},
 };
 use crate::{
-    Error, Format, ObjectId, Result, Target,
-    format::Class,
-    shape::{ImageShape, Slab},
+    types::format::Class,
+    types::{Error, Format, GlName, ImageShape, ObjectId, Result, Slab, Target, Transfer},
 };
 use glow::{HasContext, PixelPackData, PixelUnpackData, READ_FRAMEBUFFER};
 
@@ -42,10 +41,13 @@ impl Gl {
         shape: &ImageShape,
         slab: Slab,
         pixels: Pixels,
-        to_pixels: bool,
+        transfer: Transfer,
     ) -> Result<()> {
-        let transfer = if to_pixels { Self::pack } else { Self::unpack };
-        transfer(self, &Plane::of(of, shape, slab.level), shape.format, slab, pixels)
+        let copy = match transfer {
+            Transfer::Read => Self::pack,
+            Transfer::Write => Self::unpack,
+        };
+        copy(self, &Plane::of(of, shape, slab.level), shape.format, slab, pixels)
     }
 
     /// Whether texels of this format can go through a buffer. GLES cannot drop their padding.
@@ -64,24 +66,24 @@ impl Gl {
         image: GlObject,
         shape: &ImageShape,
         buffer: GlName,
-        to_buffer: bool,
+        transfer: Transfer,
     ) -> Result<()> {
         let mut offset = 0;
         for slab in Slab::split(shape, usize::MAX) {
             // The shader must know whether the format is an unsized one.
             let by_shader = offset == 0 && shape.target == Target::Tex2d && {
                 let level = GlImage::TextureLevel(image.name(), slab.level);
-                let real = self.plane(level, shape, !to_buffer, |_| Some(image.gl_target()))?;
+                let real = self.plane(level, shape, transfer, |_| Some(image.gl_target()))?;
                 self.compute_transfer(
                     &real,
                     &ImageShape::flat(shape.format, slab.size),
                     buffer,
-                    !to_buffer,
+                    transfer,
                 )
             };
             if !by_shader {
                 self.barrier();
-                self.copy_slab(image, shape, slab, Pixels::Buffer(buffer, offset), to_buffer)?;
+                self.copy_slab(image, shape, slab, Pixels::Buffer(buffer, offset), transfer)?;
             }
             offset += slab.bytes(shape.format) as u32;
         }
@@ -94,14 +96,14 @@ impl Gl {
         plane: &Plane,
         picture: &ImageShape,
         buffer: GlName,
-        to_plane: bool,
+        transfer: Transfer,
     ) -> Result<()> {
         self.check_transfer(plane, picture)?;
-        if self.compute_transfer(plane, picture, buffer, to_plane) {
+        if self.compute_transfer(plane, picture, buffer, transfer) {
             return Ok(());
         }
         self.barrier();
-        let transfer = if to_plane { Self::unpack } else { Self::pack };
+        let transfer = if transfer == Transfer::Write { Self::unpack } else { Self::pack };
         transfer(self, plane, picture.format, plane.slab(), Pixels::Buffer(buffer, 0))
     }
 

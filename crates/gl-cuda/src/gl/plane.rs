@@ -1,10 +1,9 @@
 //! One level of a texture, a renderbuffer or a framebuffer, as GL describes it.
 
-use super::{Gl, GlName, GlObject};
+use super::{Gl, GlObject};
 use crate::{
-    Error, Extent, Format, ObjectId, Result, Target,
-    format::Class,
-    shape::{ImageShape, Slab},
+    types::format::Class,
+    types::{Error, Extent, Format, GlName, ImageShape, ObjectId, Result, Slab, Target, Transfer},
 };
 use glow::HasContext;
 
@@ -243,14 +242,14 @@ impl Gl {
         &self,
         image: GlImage,
         picture: &ImageShape,
-        writes: bool,
+        transfer: Transfer,
         known_target: impl FnOnce(ObjectId) -> Option<u32>,
     ) -> Result<Plane> {
         let (object, level, layer) = match image {
             GlImage::Texture(name) => (ObjectId::Texture(name), 0, None),
             GlImage::TextureLevel(name, level) => (ObjectId::Texture(name), level, None),
             GlImage::Renderbuffer(name) => (ObjectId::Renderbuffer(name), 0, None),
-            GlImage::Framebuffer(name) => match self.attachment(name, picture.format, writes)? {
+            GlImage::Framebuffer(name) => match self.attachment(name, picture.format, transfer)? {
                 Some((object, level, layer)) => (object, level, Some(layer)),
                 None => {
                     // GL cannot be asked for the window's size, and converts from its format.
@@ -293,10 +292,11 @@ impl Gl {
         &self,
         framebuffer: Option<GlName>,
         format: Format,
-        writes: bool,
+        transfer: Transfer,
     ) -> Result<Option<(ObjectId, u32, u32)>> {
         let object = ObjectId::Framebuffer(framebuffer);
         self.require(object)?;
+        let writes = transfer == Transfer::Write;
         let side = if writes { glow::DRAW_FRAMEBUFFER } else { glow::READ_FRAMEBUFFER };
         let _bound = self.bind(side, framebuffer);
         let missing = || Error::Unsupported {

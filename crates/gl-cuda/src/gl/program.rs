@@ -1,6 +1,7 @@
 //! Compiles our compute shaders, and runs one in place of the user's program without a trace.
 
-use super::{GlName, context::Gl, state::swap};
+use super::{Gl, state::swap};
+use crate::types::GlName;
 use glow::{HasContext, NativeBuffer, NativeProgram, NativeTexture};
 use scopeguard::guard;
 

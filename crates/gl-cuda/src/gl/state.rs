@@ -1,6 +1,7 @@
 //! Guards that change a piece of GL's state, and put the user's value back when they drop.
 
-use super::{Gl, GlName, GlObject};
+use super::{Gl, GlObject};
+use crate::types::GlName;
 use glow::{HasContext, NativeBuffer, NativeFramebuffer, NativeRenderbuffer, NativeTexture};
 use scopeguard::guard;
 

@@ -5,13 +5,12 @@
 //! measurements behind each.
 
 use super::{
-    GlName,
+    Gl, GlObject,
     blit::attachment_point,
-    context::Gl,
-    object::{GlObject, no_name},
+    object::no_name,
     program::{STORAGE, UNIFORM},
 };
-use crate::{error::Result, shape::ImageShape};
+use crate::types::{GlName, ImageShape, Result};
 use glow::{COPY_READ_BUFFER, COPY_WRITE_BUFFER, HasContext, NativeBuffer, NativeTexture};
 use std::cell::OnceCell;
 

@@ -1,7 +1,7 @@
 //! Headless contexts on EGL's devices.
 
 use super::{Profile, failed};
-use crate::Result;
+use crate::types::Result;
 use glutin::{
     api::egl::{self, device::Device},
     config::{Api, ConfigSurfaceTypes, ConfigTemplateBuilder},
@@ -12,18 +12,13 @@ use glutin::{
 pub const NO_GL: &str = "EGL lists no device; install libegl1 and a GL driver";
 
 pub struct Context {
-    context: egl::context::PossiblyCurrentContext,
+    pub context: egl::context::PossiblyCurrentContext,
     pub display: Display,
 }
 
 impl Context {
     pub fn make_current(&self) -> glutin::error::Result<()> {
         self.context.make_current_surfaceless()
-    }
-
-    pub fn make_not_current(&self) -> glutin::error::Result<()> {
-        // glutin would release whichever context is current.
-        if self.context.is_current() { self.context.make_not_current_in_place() } else { Ok(()) }
     }
 }
 

@@ -4,7 +4,11 @@
 #[cfg_attr(windows, path = "wgl.rs")]
 mod platform;
 
-use crate::{Error, Interop, Result, cuda::Driver};
+use crate::{
+    cuda::Driver,
+    typed::Interop,
+    types::{Error, Result, log_failure},
+};
 use glutin::{
     context::{ContextApi, ContextAttributesBuilder, GlProfile, Version},
     display::Display,
@@ -114,7 +118,11 @@ impl Headless {
     /// # Errors
     /// If the window system refuses.
     pub fn make_not_current(&self) -> Result<()> {
-        self.0.make_not_current().map_err(failed)
+        // glutin would release whichever context is current.
+        if self.0.context.is_current() {
+            self.0.context.make_not_current_in_place().map_err(failed)?;
+        }
+        Ok(())
     }
 
     /// glutin's display, for a GL loader or for [`InteropBuilder::build_from_glutin`](crate::InteropBuilder::build_from_glutin).
@@ -147,7 +155,7 @@ impl Headless {
 impl Drop for Headless {
     fn drop(&mut self) {
         // A context that is current is not really destroyed.
-        crate::error::log_failure("dropping a headless context", self.make_not_current());
+        log_failure("dropping a headless context", self.make_not_current());
     }
 }
 

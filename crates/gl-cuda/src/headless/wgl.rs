@@ -1,7 +1,7 @@
 //! A headless context on WGL, which needs a window all the same: a hidden one.
 
 use super::{Profile, failed};
-use crate::Result;
+use crate::types::Result;
 use glutin::{
     config::ConfigTemplateBuilder,
     context::PossiblyCurrentContext,
@@ -32,7 +32,7 @@ impl Drop for HiddenWindow {
 }
 
 pub struct Context {
-    context: PossiblyCurrentContext,
+    pub context: PossiblyCurrentContext,
     surface: Surface<WindowSurface>,
     pub display: Display,
     _window: HiddenWindow,
@@ -41,10 +41,6 @@ pub struct Context {
 impl Context {
     pub fn make_current(&self) -> glutin::error::Result<()> {
         self.context.make_current(&self.surface)
-    }
-
-    pub fn make_not_current(&self) -> glutin::error::Result<()> {
-        if self.context.is_current() { self.context.make_not_current_in_place() } else { Ok(()) }
     }
 }
 

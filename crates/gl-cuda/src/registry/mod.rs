@@ -1,171 +1,173 @@
-//! What exists, who holds it now, and what waits for release.
-//!
-//! It is the same for every graphics API, and reaches each through [`Graphics`].
+//! What exists, who holds it now, and what waits for release. It is the same for every back end.
 
-mod hand_over;
-mod object;
+mod opengl;
+mod record;
 
-pub(crate) use hand_over::{Batch, HandOver};
-pub(crate) use object::{Holder, Object};
-pub use object::{ObjectId, ObjectInfo, ObjectState};
+pub(crate) use record::{Holder, Loan, Record};
 
 use crate::{
-    Error, Result,
-    cuda::{Context, Current, Stream},
-    error::log_failure,
-    side::CudaSide,
+    backend::{Backend, Object},
+    cuda::{Context, Current},
+    types::{Error, ObjectId, ObjectInfo, Result, drop_returned_values},
 };
-use hand_over::HandOvers;
 use std::{cell::RefCell, collections::HashMap, rc::Rc, sync::Arc};
 
-/// What a graphics API does for the registry.
-pub(crate) trait Graphics: Sized + 'static {
-    /// The API's half of an object.
-    type Native;
-    /// What the API keeps for one hand-over, and reuses for the next.
-    type Link: Default;
-
-    /// Checks that this thread can use the API now.
-    fn enter(&self) -> Result<()>;
-    /// Checks an object before a hand-over, and follows it if the user has changed it.
-    fn verify(&self, object: &Object<Self>) -> Result<()>;
-    /// On an error the API still holds the objects.
-    fn to_cuda(&self, link: &mut Self::Link, batch: &mut Batch<Self>, stream: Stream)
-    -> Result<()>;
-    /// After an error it can be called again.
-    fn to_graphics(
-        &self,
-        link: &mut Self::Link,
-        batch: &mut Batch<Self>,
-        stream: Stream,
-    ) -> Result<()>;
-    /// Gets an object ready to be dropped.
-    fn release(&self, object: &Object<Self>);
-    /// Waits until nothing is queued on a `Link`.
-    fn settle(&self);
-    fn label(&self, object: &Object<Self>) -> String;
-}
-
-pub(crate) struct Registry<G: Graphics> {
-    objects: RefCell<HashMap<ObjectId, Rc<Object<G>>>>,
+pub(crate) struct Registry<B: Backend> {
+    /// Mappings that could not be handed back when they ended.
+    unfinished: RefCell<Vec<Rc<dyn Loan<B>>>>,
+    records: RefCell<HashMap<ObjectId, Rc<Record<B>>>>,
     /// Objects whose handles are gone, and that could not be released then.
-    dropped: RefCell<Vec<Rc<Object<G>>>>,
-    hand_overs: HandOvers<G>,
-    pub graphics: G,
-    pub cuda: Arc<Context>,
+    dropped: RefCell<Vec<Rc<Record<B>>>>,
+    pub backend: B,
 }
 
-impl<G: Graphics> Registry<G> {
-    pub fn new(graphics: G, cuda: Arc<Context>) -> Rc<Self> {
-        let (objects, dropped, hand_overs) = Default::default();
-        Rc::new(Self { objects, dropped, hand_overs, graphics, cuda })
+impl<B: Backend> Registry<B> {
+    pub fn new(backend: B) -> Rc<Self> {
+        Rc::new(Self {
+            unfinished: RefCell::default(),
+            records: RefCell::default(),
+            dropped: RefCell::default(),
+            backend,
+        })
+    }
+
+    pub fn cuda(&self) -> &Arc<Context> {
+        self.backend.cuda()
     }
 
     /// Begins every call: checks both contexts, and catches up on what had to wait.
     pub fn enter(&self) -> Result<Current> {
-        let current = self.enter_even_if_faulted()?;
-        self.cuda.healthy().map(|()| current)
+        drop_returned_values();
+        self.catch_up()?;
+        self.cuda().enter()
     }
 
-    fn enter_even_if_faulted(&self) -> Result<Current> {
-        self.graphics.enter()?;
-        let current = self.cuda.bind()?;
-        self.retry_hand_backs();
+    /// Fails if objects cannot be released now. They can be after CUDA's context has ended.
+    fn catch_up(&self) -> Result<()> {
+        match self.backend.enter() {
+            // Each release will see this too, and forget its object instead of calling the driver.
+            Err(error) if error.is_ending() => {}
+            entered => entered?,
+        }
+        if !self.unfinished.borrow().is_empty() {
+            for loan in self.unfinished.take() {
+                // It has reported its error once, and does again when one of its objects is used.
+                _ = self.end_loan(loan);
+            }
+        }
         if !self.dropped.borrow().is_empty() {
-            self.dropped.take().into_iter().for_each(|object| self.release(object));
+            for record in self.dropped.take() {
+                self.release(record);
+            }
         }
-        Ok(current)
+        Ok(())
     }
 
-    fn release(&self, object: Rc<Object<G>>) {
-        if self.reclaim(&object).is_err() {
-            return self.dropped.borrow_mut().push(object);
+    /// Hands a mapping's objects back. If that fails, later calls try again.
+    pub fn end_loan(&self, loan: Rc<dyn Loan<B>>) -> Result<()> {
+        self.unfinished.borrow_mut().retain(|other| !Rc::ptr_eq(other, &loan));
+        let ended = loan.hand_back(&self.backend);
+        if ended.as_ref().is_err_and(|error| !error.is_ending()) {
+            self.unfinished.borrow_mut().push(loan);
         }
-        if !object.displaced.get() {
-            self.objects.borrow_mut().remove(&object.id);
-        }
-        self.graphics.release(&object);
+        ended
     }
 
-    pub fn find(&self, id: ObjectId) -> Option<Rc<Object<G>>> {
-        self.objects.borrow().get(&id).cloned()
+    /// Gets an object back for a caller who has its handle, so that no typed mapping of it is alive.
+    pub fn reclaim(&self, record: &Record<B>) -> Result<()> {
+        let loan = match &*record.holder.borrow() {
+            Holder::Graphics => return Ok(()),
+            Holder::Mapping(loan) => loan.upgrade(),
+            Holder::Cuda => None,
+        };
+        self.end_loan(loan.ok_or(Error::HeldByCuda { object: record.object.id })?)
     }
 
+    fn release(&self, record: Rc<Record<B>>) {
+        if self.reclaim(&record).is_err_and(|error| !error.is_ending()) {
+            return self.dropped.borrow_mut().push(record);
+        }
+        let object = &record.object;
+        if !object.is_displaced.get() {
+            self.records.borrow_mut().remove(&object.id);
+        }
+        object.storage.borrow().unregister();
+        self.backend.release(object);
+    }
+
+    /// Lists the object that `make` creates or adopts, and gives its handle.
     pub fn insert(
         self: &Rc<Self>,
-        id: ObjectId,
-        side: Arc<CudaSide>,
-        native: G::Native,
-    ) -> Handle<G> {
-        let object = Rc::new(Object::new(id, side, native));
-        if let Some(dead) = self.objects.borrow_mut().insert(id, object.clone()) {
-            dead.displaced.set(true);
-        }
-        Handle { object: Some(object), registry: self.clone() }
+        make: impl FnOnce(&B) -> Result<Object<B>>,
+    ) -> Result<Handle<B>> {
+        let _current = self.enter()?;
+        Ok(self.add(make(&self.backend)?))
     }
 
-    /// Refuses an object that CUDA holds. It may be one that we do not know.
-    pub fn require_with_graphics(&self, id: ObjectId) -> Result<()> {
-        match self.find(id).map(|object| object.holder.get()) {
-            None | Some(Holder::Graphics) => Ok(()),
-            Some(_) => Err(Error::HeldByCuda { object: id }),
+    fn add(self: &Rc<Self>, object: Object<B>) -> Handle<B> {
+        let record = Rc::new(Record::new(object));
+        if let Some(dead) = self.records.borrow_mut().insert(record.object.id, record.clone()) {
+            dead.object.is_displaced.set(true);
         }
+        Handle { record: Some(record), registry: self.clone() }
+    }
+
+    fn find(&self, id: ObjectId) -> Option<Rc<Record<B>>> {
+        self.records.borrow().get(&id).cloned()
     }
 
     pub fn list(&self) -> Vec<ObjectInfo> {
         // Without its context the list is still true, only not caught up.
-        drop(self.enter());
-        let info = |object: &Rc<Object<G>>| object.info(self.graphics.label(object));
-        let mut list: Vec<_> = self.objects.borrow().values().map(info).collect();
+        _ = self.enter();
+        let records = self.records.borrow();
+        let mut list: Vec<_> = records.values().map(|record| record.info(&self.backend)).collect();
         list.sort_by_key(|info| info.id);
         list
     }
 }
 
-impl<G: Graphics> Drop for Registry<G> {
+impl<B: Backend> Drop for Registry<B> {
     fn drop(&mut self) {
-        let is_current = self.enter_even_if_faulted().is_ok();
-        // Without the graphics context, only CUDA can say that queued work has finished.
-        if !is_current || !self.objects.get_mut().is_empty() {
-            let waited = self.cuda.bind().and_then(|_current| self.cuda.synchronize());
-            log_failure("dropping an Interop", waited);
-        }
-        if is_current {
-            self.graphics.settle();
-        }
+        // What cannot be released in order is dropped as it is.
+        _ = self.catch_up();
     }
 }
 
-/// The user's exclusive claim on an object. It keeps the registry alive.
-pub(crate) struct Handle<G: Graphics> {
+/// The user's exclusive right to an object. It keeps the registry alive.
+pub(crate) struct Handle<B: Backend> {
     /// `None` only while it drops.
-    object: Option<Rc<Object<G>>>,
-    pub registry: Rc<Registry<G>>,
+    record: Option<Rc<Record<B>>>,
+    pub registry: Rc<Registry<B>>,
 }
 
-impl<G: Graphics> Handle<G> {
-    pub fn object(&self) -> &Rc<Object<G>> {
-        self.object.as_ref().expect("taken only by drop")
+impl<B: Backend> Handle<B> {
+    pub fn record(&self) -> &Rc<Record<B>> {
+        self.record.as_ref().expect("taken only by drop")
+    }
+
+    pub fn object(&self) -> &Object<B> {
+        &self.record().object
     }
 
     /// Begins a call that works on the object on the graphics side.
     pub fn enter(&self) -> Result<Current> {
         let current = self.registry.enter()?;
-        self.registry.reclaim(self.object()).map(|()| current)
+        self.registry.reclaim(self.record())?;
+        Ok(current)
     }
 
     pub fn info(&self) -> ObjectInfo {
-        self.object().info(self.registry.graphics.label(self.object()))
+        self.record().info(&self.registry.backend)
     }
 }
 
-impl<G: Graphics> Drop for Handle<G> {
+impl<B: Backend> Drop for Handle<B> {
     fn drop(&mut self) {
-        let Some(object) = self.object.take() else { return };
-        object.dropped.set(true);
-        match self.registry.enter_even_if_faulted() {
-            Ok(_current) => self.registry.release(object),
-            Err(_) => self.registry.dropped.borrow_mut().push(object),
+        let Some(record) = self.record.take() else { return };
+        record.is_dropped.set(true);
+        match self.registry.catch_up() {
+            Ok(()) => self.registry.release(record),
+            Err(_) => self.registry.dropped.borrow_mut().push(record),
         }
     }
 }

@@ -1,20 +1,27 @@
 //! Finds the Vulkan device that is GL's, by its UUIDs.
 
-use super::{failed, platform};
-use crate::{Error, Result};
+use super::{failed, platform, release};
+use crate::types::{Error, Result, unless_exiting, watch_for_exit};
 use ash::vk;
 use parking_lot::Mutex;
+use std::{
+    mem::ManuallyDrop,
+    sync::{Arc, Once, Weak},
+};
 
 /// Destroys the instance, and then unloads Vulkan.
 struct Instance {
     raw: ash::Instance,
-    _entry: ash::Entry,
+    entry: ManuallyDrop<ash::Entry>,
 }
 
 impl Drop for Instance {
     fn drop(&mut self) {
-        // SAFETY: its device, if it has one, was destroyed first.
-        unsafe { self.raw.destroy_instance(None) }
+        // SAFETY: its device, if it has one, was destroyed first, and the entry is not used again.
+        release(|| unsafe {
+            self.raw.destroy_instance(None);
+            ManuallyDrop::drop(&mut self.entry);
+        });
     }
 }
 
@@ -28,7 +35,6 @@ fn keep_driver_loaded() {
 }
 
 pub(crate) struct Device {
-    pub uuid: [u8; 16],
     pub(super) raw: ash::Device,
     pub(super) physical: vk::PhysicalDevice,
     pub(super) memory_export: platform::memory::Device,
@@ -39,8 +45,25 @@ pub(crate) struct Device {
     instance: Instance,
 }
 
+/// The devices that are open, by their UUIDs.
+static OPEN: Mutex<Vec<([u8; 16], Weak<Device>)>> = Mutex::new(Vec::new());
+
 impl Device {
-    pub fn open(uuid: [u8; 16], driver_uuid: [u8; 16]) -> Result<Self> {
+    /// The one device that all `Interop`s on this GPU share.
+    pub fn get(uuid: [u8; 16], driver_uuid: [u8; 16]) -> Result<Arc<Self>> {
+        let mut open = OPEN.lock();
+        let mut on_this_gpu = open.iter().filter(|(known, _)| *known == uuid);
+        if let Some(device) = on_this_gpu.find_map(|(_, device)| device.upgrade()) {
+            return Ok(device);
+        }
+        let device = Arc::new(unless_exiting(|| Self::open(uuid, driver_uuid))?);
+        static EXIT_HANDLER: Once = Once::new();
+        watch_for_exit(&EXIT_HANDLER);
+        open.push((uuid, Arc::downgrade(&device)));
+        Ok(device)
+    }
+
+    fn open(uuid: [u8; 16], driver_uuid: [u8; 16]) -> Result<Self> {
         keep_driver_loaded();
         let missing = |reason: String| Error::System { call: "starting Vulkan", reason };
         // SAFETY: the loader's initialisers ask nothing of us, and every structure that is passed
@@ -52,7 +75,7 @@ impl Device {
             let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_1);
             let info = vk::InstanceCreateInfo::default().application_info(&application);
             let raw = entry.create_instance(&info, None).map_err(failed("vkCreateInstance"))?;
-            let instance = Instance { raw, _entry: entry };
+            let instance = Instance { raw, entry: ManuallyDrop::new(entry) };
 
             let all = instance.raw.enumerate_physical_devices();
             let found =
@@ -95,7 +118,6 @@ impl Device {
                 .create_device(physical, &info, None)
                 .map_err(failed("vkCreateDevice"))?;
             Ok(Self {
-                uuid,
                 physical,
                 memory_export: platform::memory::Device::new(&instance.raw, &raw),
                 semaphore_export: platform::semaphore::Device::new(&instance.raw, &raw),
@@ -116,6 +138,10 @@ impl Device {
 impl Drop for Device {
     fn drop(&mut self) {
         // SAFETY: everything made from it holds an `Arc` of it, so all of that is gone.
-        unsafe { self.raw.destroy_device(None) }
+        release(|| unsafe { self.raw.destroy_device(None) });
+        // An empty list holds no memory, which a plug-in would leak at each unload.
+        let mut open = OPEN.lock();
+        open.retain(|(_, device)| device.strong_count() > 0);
+        open.shrink_to_fit();
     }
 }

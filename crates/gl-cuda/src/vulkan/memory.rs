@@ -1,11 +1,9 @@
 //! Asks Vulkan how much memory an object needs, and allocates exportable memory.
 
-use super::{Device, failed, for_both, platform};
+use super::{Device, failed, for_both, platform, release};
 use crate::{
-    Error, Result, Target, Transport,
-    format::Class,
-    os_handle::OsHandle,
-    shape::{ImageShape, Shape},
+    types::format::Class,
+    types::{Error, ImageShape, OsHandle, Result, Shape, Target, Transport, unless_exiting},
 };
 use ash::vk::{
     self, ExternalMemoryFeatureFlags as Export, FormatFeatureFlags as Feature,
@@ -13,53 +11,60 @@ use ash::vk::{
 };
 use std::sync::Arc;
 
-/// What an object asks of its memory, according to a Vulkan twin of it.
+/// What an object asks of its memory, according to a Vulkan template of it.
 pub(crate) struct Needs {
     pub size: u64,
     pub alignment: u64,
     pub memory_type: u32,
     /// It needs an allocation for itself alone.
     pub dedicated: bool,
-    twin: Twin,
+    template: Template,
 }
 
 /// One of the two is null.
-struct Twin {
+struct Template {
     device: Arc<Device>,
     buffer: vk::Buffer,
     image: vk::Image,
 }
 
-impl Drop for Twin {
+impl Drop for Template {
     fn drop(&mut self) {
         // SAFETY: we own both, neither was ever used, and destroying null does nothing.
-        unsafe {
+        release(|| unsafe {
             self.device.raw.destroy_buffer(self.buffer, None);
             self.device.raw.destroy_image(self.image, None);
-        }
+        });
     }
 }
 
 fn unavailable(reason: String) -> Error {
-    Error::TransportUnavailable { transport: Transport::Shared, reason }
+    Transport::Shared.unavailable(reason)
 }
 
 impl Needs {
     pub fn of(device: &Arc<Device>, shape: &Shape) -> Result<Self> {
-        let mut twin =
-            Twin { device: device.clone(), buffer: vk::Buffer::null(), image: vk::Image::null() };
+        unless_exiting(|| Self::ask(device, shape))
+    }
+
+    fn ask(device: &Arc<Device>, shape: &Shape) -> Result<Self> {
+        let mut template = Template {
+            device: device.clone(),
+            buffer: vk::Buffer::null(),
+            image: vk::Image::null(),
+        };
         let mut dedication = vk::MemoryDedicatedRequirements::default();
         let mut answer = vk::MemoryRequirements2::default().push_next(&mut dedication);
         let export;
-        // SAFETY: the device is alive, and each twin is asked about after it was made.
+        // SAFETY: the device is alive, and each template is asked about after it was made.
         unsafe {
             if let Shape::Image(image) = shape {
-                (twin.image, export) = create_image(device, image)?;
-                let info = vk::ImageMemoryRequirementsInfo2::default().image(twin.image);
+                (template.image, export) = create_image(device, image)?;
+                let info = vk::ImageMemoryRequirementsInfo2::default().image(template.image);
                 device.raw.get_image_memory_requirements2(&info, &mut answer);
             } else {
-                (twin.buffer, export) = create_buffer(device, shape.bytes() as u64)?;
-                let info = vk::BufferMemoryRequirementsInfo2::default().buffer(twin.buffer);
+                (template.buffer, export) = create_buffer(device, shape.bytes() as u64)?;
+                let info = vk::BufferMemoryRequirementsInfo2::default().buffer(template.buffer);
                 device.raw.get_buffer_memory_requirements2(&info, &mut answer);
             }
         }
@@ -78,7 +83,7 @@ impl Needs {
         let dedicated = is_depth
             || dedication.requires_dedicated_allocation != 0
             || export.contains(Export::DEDICATED_ONLY);
-        Ok(Self { size, alignment, memory_type, dedicated, twin })
+        Ok(Self { size, alignment, memory_type, dedicated, template })
     }
 }
 
@@ -200,27 +205,28 @@ fn create_image(device: &Device, shape: &ImageShape) -> Result<(vk::Image, Expor
     Ok((image.map_err(failed("vkCreateImage"))?, export))
 }
 
-pub(crate) struct Memory {
-    device: Arc<Device>,
-    raw: vk::DeviceMemory,
-}
-
-impl Memory {
-    /// The memory, and a handle each for GL and CUDA. If dedicated, `size` is the object's own.
-    pub fn allocate(needs: &Needs, size: u64) -> Result<(Self, [OsHandle; 2])> {
-        let Twin { device, buffer, image } = &needs.twin;
+impl Needs {
+    /// Allocates such memory, and gives `import` a handle each for GL and CUDA. From then on their
+    /// imports keep it alive. If it is dedicated, `size` is the object's own.
+    pub fn allocate<T>(
+        &self,
+        size: u64,
+        import: impl FnOnce([OsHandle; 2]) -> Result<T>,
+    ) -> Result<T> {
+        let Template { device, buffer, image } = &self.template;
         let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(platform::MEMORY);
         let mut dedication =
             vk::MemoryDedicatedAllocateInfo::default().buffer(*buffer).image(*image);
         let mut info = vk::MemoryAllocateInfo::default()
             .allocation_size(size)
-            .memory_type_index(needs.memory_type)
+            .memory_type_index(self.memory_type)
             .push_next(&mut export);
-        if needs.dedicated {
+        if self.dedicated {
             info = info.push_next(&mut dedication);
         }
-        // SAFETY: the device and the twin are alive, and the new memory is exportable.
-        unsafe {
+        // SAFETY: the device and the template are alive, and the new memory is exportable. Vulkan
+        // never uses it, so it can be freed at any time.
+        unless_exiting(|| unsafe {
             // Past the stated limit an allocation may fail, and NVIDIA's succeeds.
             let raw = device.raw.allocate_memory(&info, None).map_err(|code| {
                 match size > device.max_allocation {
@@ -231,16 +237,9 @@ impl Memory {
                     false => failed("vkAllocateMemory")(code),
                 }
             })?;
-            let memory = Self { device: device.clone(), raw };
+            scopeguard::defer! { device.raw.free_memory(raw, None) }
             let handle = platform::export_memory(&device.memory_export, raw);
-            Ok((memory, for_both(handle.map_err(failed("exporting memory"))?)?))
-        }
-    }
-}
-
-impl Drop for Memory {
-    fn drop(&mut self) {
-        // SAFETY: we own it, and Vulkan never uses it. Importers hold their own references.
-        unsafe { self.device.raw.free_memory(self.raw, None) }
+            import(for_both(handle.map_err(failed("exporting memory"))?)?)
+        })
     }
 }

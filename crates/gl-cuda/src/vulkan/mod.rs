@@ -1,15 +1,18 @@
 //! A Vulkan device that only allocates and exports. Its queue does nothing but signal a semaphore
 //! that CUDA no longer can.
+//!
+//! Vulkan's driver crashes if it is called while the process exits, so every way in goes through
+//! `unless_exiting`.
 
 mod device;
 mod memory;
 mod semaphore;
 
 pub(crate) use device::Device;
-pub(crate) use memory::{Memory, Needs};
+pub(crate) use memory::Needs;
 pub(crate) use semaphore::Semaphore;
 
-use crate::{Error, os_handle::OsHandle};
+use crate::types::{Error, OsHandle, Result, unless_exiting};
 use ash::vk;
 
 fn failed(call: &'static str) -> impl Fn(vk::Result) -> Error {
@@ -19,6 +22,14 @@ fn failed(call: &'static str) -> impl Fn(vk::Result) -> Error {
         }
         _ => Error::System { call, reason: format!("{code:?}") },
     }
+}
+
+/// Runs a release from `Drop`. An exiting process needs none.
+fn release(destroy: impl FnOnce()) {
+    _ = unless_exiting(|| {
+        destroy();
+        Ok(())
+    });
 }
 
 #[cfg(unix)]
@@ -101,7 +112,7 @@ mod platform {
 
 /// One handle for GL and one for CUDA. Vulkan exports an NT handle only once for each object, so
 /// the second is a duplicate.
-fn for_both(handle: OsHandle) -> crate::Result<[OsHandle; 2]> {
+fn for_both(handle: OsHandle) -> Result<[OsHandle; 2]> {
     let twin = handle.0.try_clone();
     let twin = twin.map_err(|error| Error::System { call: "dup", reason: error.to_string() })?;
     Ok([handle, OsHandle(twin)])

@@ -1,0 +1,216 @@
+//! Takes on the user's own objects, and follows what the user does to them.
+
+use super::{GlEntry, OpenGl, registered::Attachment};
+use crate::{
+    backend::Object,
+    cuda::MipmappedArray,
+    gl::{GlObject, GlStorage, NameClaim, Plane},
+    storage::Storage,
+    types::{
+        BufferShape, Element, Error, Format, ImageShape, ObjectId, Result, Shape, Target, Transport,
+    },
+};
+use scopeguard::{ScopeGuard, guard};
+use std::ops::Range;
+
+/// What a handle's type and arguments say about an object.
+#[derive(Debug, Clone)]
+pub(crate) enum Expectation {
+    /// Of all its bytes, or of a range.
+    Elements(Element, Option<Range<usize>>),
+    Picture(ImageShape),
+    Image {
+        target: Option<Target>,
+        format: Option<Format>,
+    },
+    /// We made it, with fixed storage, and the user owns the name.
+    Exactly(Shape),
+}
+
+impl OpenGl {
+    pub(crate) fn adopt(
+        &self,
+        id: ObjectId,
+        expectation: Expectation,
+        gather: bool,
+    ) -> Result<Object<Self>> {
+        self.adopt_instead_of(None, id, expectation, gather)
+    }
+
+    fn adopt_instead_of(
+        &self,
+        old_claim: Option<&NameClaim>,
+        id: ObjectId,
+        expectation: Expectation,
+        gather: bool,
+    ) -> Result<Object<Self>> {
+        let gl = &self.gl;
+        gl.checked("describing an object", || {
+            gl.require(id)?;
+            let object = match id {
+                ObjectId::Buffer(name) => GlObject::Buffer(name),
+                ObjectId::Texture(name) => gl.texture(name)?,
+                ObjectId::Renderbuffer(name) => GlObject::Renderbuffer(name),
+                _ => return Err(Error::NoSuchObject { object: id }),
+            };
+            let name_claim = gl.claim_users(object, old_claim)?;
+            // A refused object gets its label back.
+            let name_claim = guard(name_claim, |claim| gl.remove_tag(&claim, object));
+            let (shape, storage_kind) = self.describe(object, &expectation)?;
+            let (storage, stand_in) = self.attach(object, &shape, gather, storage_kind)?;
+            let mut entry = GlEntry::new(object, ScopeGuard::into_inner(name_claim), stand_in);
+            entry.expectation = Some(expectation);
+            entry.storage_kind.set(storage_kind);
+            Ok(Object::new(id, storage, entry))
+        })
+    }
+
+    /// Takes on whatever has the object's name now. If that may be another object, it is returned.
+    pub(crate) fn refresh(&self, object: &Object<Self>) -> Result<Option<Object<Self>>> {
+        let entry = &object.entry;
+        let is_surely_same = entry.name_claim.is_tagged() && self.is_same(object);
+        let expectation = match &entry.expectation {
+            Some(expectation) if entry.recipe.is_none() && !is_surely_same => expectation.clone(),
+            _ => return self.follow(object).map(|()| None),
+        };
+        let storage = object.storage.borrow();
+        storage.unregister();
+        self.adopt_instead_of(Some(&entry.name_claim), object.id, expectation, storage.gather)
+            .map(Some)
+    }
+
+    /// Whether the name still means this object, as far as can be told.
+    fn is_same(&self, object: &Object<Self>) -> bool {
+        let entry = &object.entry;
+        !object.is_displaced.get() && self.gl.still_holds(&entry.name_claim, entry.object)
+    }
+
+    /// Checks that an object is still what its handle says, and registers new storage.
+    pub(super) fn follow(&self, object: &Object<Self>) -> Result<()> {
+        let entry = &object.entry;
+        if entry.expectation.is_none() && !object.is_displaced.get() {
+            return Ok(());
+        }
+        let Some(expectation) = entry.expectation.as_ref().filter(|_| self.is_same(object)) else {
+            self.gl.require(object.id)?;
+            return Err(Error::Replaced { object: object.id });
+        };
+        let (shape, storage_kind) = self.describe(entry.object, expectation)?;
+        let old_shape = object.shape();
+        if shape != old_shape && !entry.name_claim.is_tagged() {
+            let (before, now) = (old_shape.to_string(), shape.to_string());
+            return Err(Error::Changed { object: object.id, before, now });
+        }
+        let has_new_kind = storage_kind != entry.storage_kind.replace(storage_kind);
+        let needs_registering = object.transport() == Transport::Registered
+            && (has_new_kind
+                // An earlier attempt has failed half-way.
+                || !object.storage.borrow().is_registered()
+                // Registering also brings a buffer back to the GPU, where no shader can do that.
+                || object.may_have_left_the_gpu() && !self.gl.can_touch_by_shader());
+        if shape == old_shape && !needs_registering {
+            return Ok(());
+        }
+        let _users_error = self.gl.keep_users_error();
+        // The driver can refuse to register new storage while the old is registered.
+        object.storage.borrow().unregister();
+        let gather = object.storage.borrow().gather;
+        let (storage, stand_in) = self.attach(entry.object, &shape, gather, storage_kind)?;
+        object.storage.replace(storage);
+        entry.stand_in.replace(stand_in);
+        Ok(())
+    }
+
+    /// What CUDA is to see of an object, and what kind of storage that has.
+    fn describe(&self, object: GlObject, expectation: &Expectation) -> Result<(Shape, GlStorage)> {
+        match expectation {
+            Expectation::Exactly(shape) => Ok((*shape, GlStorage::Immutable)),
+            Expectation::Image { target, format } => {
+                let (image, storage_kind) = self.gl.describe_image(object)?;
+                if !image.format.is_adoptable() {
+                    let reason = Plane::of(object, &image, image.base_level).refusal();
+                    return Err(Error::Unsupported { object: object.id(), reason });
+                }
+                image.expect(object.id(), *target, *format)?;
+                Ok((Shape::Image(image), storage_kind))
+            }
+            Expectation::Elements(element, range) => {
+                let (buffer, storage_kind) = self.describe_range(object, range.clone())?;
+                element.fits(buffer.offset, buffer.bytes)?;
+                Ok((Shape::Buffer(buffer), storage_kind))
+            }
+            Expectation::Picture(picture) => {
+                let (buffer, storage_kind) =
+                    self.describe_range(object, Some(0..picture.bytes()))?;
+                Ok((Shape::Buffer(BufferShape { picture: Some(*picture), ..buffer }), storage_kind))
+            }
+        }
+    }
+
+    fn describe_range(
+        &self,
+        buffer: GlObject,
+        range: Option<Range<usize>>,
+    ) -> Result<(BufferShape, GlStorage)> {
+        let (total, storage_kind) = self.gl.describe_buffer(buffer.name())?;
+        let range = range.unwrap_or(0..total);
+        if range.is_empty() || range.end > total {
+            let bound = format!("{} has {total} bytes, and a range cannot be empty", buffer.id());
+            return Err(Error::OutOfBounds { what: format!("the byte range {range:?}"), bound });
+        }
+        Ok((
+            BufferShape { total, offset: range.start, bytes: range.len(), picture: None },
+            storage_kind,
+        ))
+    }
+
+    fn attach(
+        &self,
+        object: GlObject,
+        shape: &Shape,
+        gather: bool,
+        kind: GlStorage,
+    ) -> Result<Attachment> {
+        MipmappedArray::check_limits(&self.cuda, shape, gather)?;
+        // Adopted storage is GL's own, so it cannot be Shared.
+        let candidates = self.candidates(Transport::Registered, None);
+        self.choose(candidates, |transport| self.attach_by(transport, object, shape, gather, kind))
+    }
+
+    /// Gives CUDA a way to an object that has storage of GL's own.
+    pub(super) fn attach_by(
+        &self,
+        transport: Transport,
+        object: GlObject,
+        shape: &Shape,
+        gather: bool,
+        kind: GlStorage,
+    ) -> Result<Attachment> {
+        if let Shape::Buffer(_) = shape {
+            self.keep_uploads_in_order();
+        }
+        if transport == Transport::Staged {
+            return Ok((Storage::staged(&self.cuda, *shape, gather, self.stream.get())?, None));
+        }
+        self.register(object, shape, gather, kind)
+    }
+
+    /// NVIDIA's driver runs uploads to a buffer beside its queue, where they overtake the wait for
+    /// CUDA, but only until Vulkan has started.
+    fn keep_uploads_in_order(&self) {
+        let is_nvidias = self.check(Transport::Registered).is_ok() && self.gl.external.is_ok();
+        if is_nvidias
+            && self.shared.is_untried()
+            && let Err(error) = self.shared()
+        {
+            log::info!("each hand-back of a buffer costs one more GL call, since {error}");
+        }
+    }
+
+    /// Keeps the user's next uploads behind a hand-back, where Vulkan has not seen to that.
+    pub(crate) fn order_uploads<'a>(&self, objects: impl Iterator<Item = &'a Object<Self>>) {
+        if !self.shared.has_succeeded() {
+            self.with_buffer_names(objects, |names| self.gl.order_uploads(names));
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! The GL half of a hand-over. It runs the three transports side by side. Its callers have entered
+//! both contexts, and have loaded the CUDA half with the same batch.
+
+use super::{Batch, Contents, CudaHalf, Reach};
+use crate::{
+    backend::Backend,
+    backend::opengl::{CudaSemaphores, GlSemaphores, OpenGl, Rotation},
+    gl::Barriers,
+    storage::Member,
+    types::{Result, Toward, Transport},
+};
+
+#[derive(Default)]
+pub(crate) struct GlHalf {
+    rotation: Rotation,
+    /// Made for the first Shared object.
+    semaphores: Option<GlSemaphores>,
+    barriers: Barriers,
+}
+
+impl GlHalf {
+    pub fn new(rotation: Rotation) -> Self {
+        Self { rotation, ..Self::default() }
+    }
+
+    /// Makes what a hand-over of these objects needs, so that a ring does not at its first frame.
+    pub fn prepare(&mut self, backend: &OpenGl, cuda: &mut CudaHalf) -> Result<()> {
+        backend.watch_for_faults()?;
+        if cuda.members.has(Transport::Shared) && self.semaphores.is_none() {
+            let (own, cudas) = GlSemaphores::new(backend, self.rotation, cuda.done().clone())?;
+            self.semaphores = Some(own);
+            cuda.semaphores = Some(cudas);
+        }
+        Ok(())
+    }
+
+    /// Gives the objects to CUDA, after all that GL was told to do so far. On an error GL keeps them.
+    pub fn give(
+        &mut self,
+        backend: &OpenGl,
+        batch: &Batch<OpenGl>,
+        cuda: &mut CudaHalf,
+        contents: Contents,
+        reach: Reach,
+    ) -> Result<()> {
+        self.prepare(backend, cuda)?;
+        if cuda.members.has(Transport::Staged) {
+            // Nothing on the GPU orders this hand-over after the last, which may still be reading.
+            for member in cuda.members.list().iter().filter(|member| member.is(Transport::Staged)) {
+                member.original.wait_for_last_use()?;
+            }
+            if contents == Contents::Travel {
+                stage(backend, batch, cuda, Toward::Cuda)?;
+            }
+        }
+        if cuda.members.has(Transport::Registered) {
+            cuda.are_mirrors_filled = false;
+            backend.move_to_gpu(batch.iter().map(|(object, _)| object));
+            if contents == Contents::Travel {
+                copy_stand_ins(backend, batch, Toward::Cuda)?;
+            }
+            match (reach, contents) {
+                (Reach::GlThread, _) => {}
+                (Reach::AnyThread, Contents::Travel) => Self::reach_any_thread(backend, cuda)?,
+                // Making a mirror waits for a stream, which is better done here than by a producer.
+                (Reach::AnyThread, Contents::Stay) => {
+                    cuda.members.make_mirrors(backend.cuda(), backend.stream.get())?
+                }
+            }
+        }
+        if cuda.members.has(Transport::Shared)
+            && let (Some(own), Some(cudas)) = (&self.semaphores, &mut cuda.semaphores)
+        {
+            let shared = batch
+                .iter()
+                .zip(cuda.members.list())
+                .filter(|(_, member)| member.is(Transport::Shared));
+            self.barriers.set(shared.map(|((object, access), member)| {
+                (object.entry.object, &member.original.shape, access)
+            }));
+            own.signal(cudas, &self.barriers);
+        }
+        Ok(())
+    }
+
+    /// Lets any thread reach contents that were given for the GL thread.
+    pub fn reach_any_thread(backend: &OpenGl, cuda: &mut CudaHalf) -> Result<()> {
+        let stream = backend.stream.get();
+        cuda.members.make_mirrors(backend.cuda(), stream)?;
+        cuda.copy_mirrors(Toward::Cuda, stream)?;
+        cuda.are_mirrors_filled = true;
+        Ok(())
+    }
+
+    /// Makes GL's next commands follow CUDA's work. After an error it can be called again.
+    pub fn take(
+        &mut self,
+        backend: &OpenGl,
+        batch: &Batch<OpenGl>,
+        cuda: &mut CudaHalf,
+        contents: Contents,
+    ) -> Result<()> {
+        let stream = backend.stream.get();
+        let has_staged = cuda.members.has(Transport::Staged);
+        let has_registered = cuda.members.has(Transport::Registered);
+        if cuda.members.is_mapped() {
+            cuda.run(stream, |half| half.members.unmap(stream))?;
+        }
+        if has_staged && contents == Contents::Travel {
+            cuda.done().synchronize()?;
+            stage(backend, batch, cuda, Toward::Graphics)?;
+        }
+        if has_registered && contents == Contents::Travel {
+            if cuda.members.has_mirrors() {
+                cuda.copy_mirrors(Toward::Graphics, stream)?;
+            }
+            copy_stand_ins(backend, batch, Toward::Graphics)?;
+        }
+        if cuda.semaphores.as_ref().is_some_and(CudaSemaphores::is_cudas_turn) {
+            let signal = |semaphores: &mut CudaSemaphores| semaphores.signal(stream);
+            cuda.run(stream, |half| half.semaphores.as_mut().map_or(Ok(()), signal))?;
+        }
+        if let (Some(own), Some(cudas)) = (&mut self.semaphores, &mut cuda.semaphores) {
+            own.wait(cudas, &self.barriers)?;
+        }
+        if has_staged || has_registered {
+            let unshared = batch.on(Transport::Registered).chain(batch.on(Transport::Staged));
+            backend.order_uploads(unshared.map(|(object, _)| object));
+        }
+        Ok(())
+    }
+}
+
+fn stage(backend: &OpenGl, batch: &Batch<OpenGl>, cuda: &CudaHalf, toward: Toward) -> Result<()> {
+    let is_due = |member: &Member| member.is(Transport::Staged) && member.access.travels(toward);
+    let due = batch.iter().zip(cuda.members.list()).filter(|(_, member)| is_due(member));
+    backend.stage(due.map(|((object, _), member)| (object.entry.object, &*member.original)), toward)
+}
+
+fn copy_stand_ins(backend: &OpenGl, batch: &Batch<OpenGl>, toward: Toward) -> Result<()> {
+    let mut due = batch.on(Transport::Registered).filter(|(_, access)| access.travels(toward));
+    due.try_for_each(|(object, _)| backend.copy_stand_in(object, toward))
+}

@@ -1,0 +1,263 @@
+//! The objects of one hand-over as CUDA has them, and the batched map of those that are Registered.
+//!
+//! Only the GL thread can map. So on any other, CUDA works on a Registered object's *mirror*:
+//! ordinary memory that the GL thread copies to and from.
+
+use super::{Memory, Storage};
+use crate::{
+    cuda::{Context, CopyEnd, Resource, ResourceList, Stream, copy_box, copy_bytes},
+    types::{AccessMode, Error, ObjectId, Result, Shape, Slab, Toward, Transport, log_failure},
+};
+use gl_cuda_sys as sys;
+use std::sync::Arc;
+
+pub(crate) struct Member {
+    pub id: ObjectId,
+    pub access: AccessMode,
+    pub original: Arc<Storage>,
+    mirror: Option<Arc<Storage>>,
+    /// How the original is mapped now.
+    mapped_as: Option<AccessMode>,
+    mapped_address: u64,
+}
+
+impl Member {
+    /// What CUDA's work goes to.
+    pub fn storage(&self) -> &Arc<Storage> {
+        self.mirror.as_ref().unwrap_or(&self.original)
+    }
+
+    /// Where a buffer starts, while it is with CUDA.
+    pub fn address(&self) -> u64 {
+        self.storage().fixed_address().unwrap_or(self.mapped_address)
+    }
+
+    pub fn is(&self, transport: Transport) -> bool {
+        self.original.transport == transport
+    }
+
+    fn find_address(&mut self) -> Result<()> {
+        let offset = match (&self.original.memory, self.original.shape) {
+            (Memory::Mapped { offset, .. }, Shape::Buffer(_)) => *offset,
+            (Memory::Packed(_), _) => 0,
+            _ => return Ok(()),
+        };
+        let (start, size) = self.original.with_resource(Resource::pointer)?;
+        let needed = offset + self.original.shape.bytes();
+        if size < needed {
+            let reason = format!("CUDA sees {size} bytes of a buffer that has {needed}");
+            return Err(Error::System { call: "cuGraphicsMapResources", reason });
+        }
+        self.mapped_address = start + offset as u64;
+        Ok(())
+    }
+
+    /// Copies between what is mapped and our own array, for an image that has one.
+    fn copy_array(&self, toward: Toward, stream: Stream) -> Result<()> {
+        let storage = &self.original;
+        let has_array = matches!(storage.memory, Memory::Packed(_) | Memory::Faces(_));
+        if !has_array || !self.mapped_as.is_some_and(|access| access.travels(toward)) {
+            return Ok(());
+        }
+        let image = storage.shape.image();
+        let mut address = self.mapped_address;
+        for slab in Slab::split(image, usize::MAX) {
+            let mapped = if let Memory::Faces(_) = storage.memory {
+                let face = storage.with_resource(|cube| cube.face(slab.layer, slab.level))?;
+                CopyEnd::Array { array: face, origin: [0; 3] }
+            } else {
+                CopyEnd::device(address)
+            };
+            let own = storage.texel(stream.context, slab.level, [0, 0, slab.layer])?;
+            let (from, to) = toward.order(mapped, own);
+            // SAFETY: the resource is mapped and holds every slab, and a release waits for the GPU.
+            unsafe { copy_box(from, to, slab.size, image.format.texel_bytes(), stream) }?;
+            address += slab.bytes(image.format) as u64;
+        }
+        Ok(())
+    }
+
+    /// Copies between the original and its mirror, if the original is mapped.
+    fn copy_mirror(&self, toward: Toward, stream: Stream) -> Result<()> {
+        let (Some(mirror), Some(_)) = (&self.mirror, self.mapped_as) else { return Ok(()) };
+        let Shape::Image(image) = mirror.shape else {
+            let (from, to) = toward.order(self.mapped_address, self.address());
+            let bytes = mirror.shape.bytes();
+            // SAFETY: both have this size, and each waits for its last use before it is released.
+            return unsafe {
+                copy_bytes(CopyEnd::device(from), CopyEnd::device(to), bytes, stream)
+            };
+        };
+        for level in image.levels() {
+            let corner = |storage: &Storage| storage.texel(stream.context, level, [0; 3]);
+            let (from, to) = toward.order(corner(&self.original)?, corner(mirror)?);
+            // SAFETY: as above.
+            unsafe {
+                copy_box(from, to, image.level_size(level), image.format.texel_bytes(), stream)
+            }?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Members {
+    list: Vec<Member>,
+    /// The length of each slice among the user's handles, in order.
+    pub lengths: Vec<usize>,
+    /// Which transports occur, so that the others cost nothing.
+    transports: [bool; 3],
+    /// Empty unless they are mapped.
+    mapped: ResourceList,
+}
+
+impl Members {
+    pub fn list(&self) -> &[Member] {
+        &self.list
+    }
+
+    pub fn has(&self, transport: Transport) -> bool {
+        self.transports[transport as usize]
+    }
+
+    pub fn push(&mut self, id: ObjectId, original: Arc<Storage>, access: AccessMode) {
+        self.transports[original.transport as usize] = true;
+        self.list.push(Member {
+            id,
+            access,
+            original,
+            mirror: None,
+            mapped_as: None,
+            mapped_address: 0,
+        });
+    }
+
+    /// Empties the list, and gives each storage to `retire`.
+    pub fn clear(&mut self, mut retire: impl FnMut(Arc<Storage>)) {
+        self.transports = [false; 3];
+        self.mapped.clear();
+        for member in self.list.drain(..) {
+            retire(member.original);
+            member.mirror.into_iter().for_each(&mut retire);
+        }
+    }
+
+    pub fn is_mapped(&self) -> bool {
+        !self.mapped.is_empty()
+    }
+
+    /// Whether this thread could map and unmap them now.
+    pub fn are_reachable(&self) -> bool {
+        let registered = self.list.iter().find(|member| member.is(Transport::Registered));
+        registered.is_none_or(|member| member.original.check_reachable().is_ok())
+    }
+
+    /// Maps each Registered object for its own access. On an error nothing is mapped.
+    pub fn map(&mut self, stream: Stream) -> Result<()> {
+        self.map_as(Some, stream)
+    }
+
+    /// `choose` gives the access to map an object with, or `None` to leave it out.
+    fn map_as(
+        &mut self,
+        choose: impl Fn(AccessMode) -> Option<AccessMode>,
+        stream: Stream,
+    ) -> Result<()> {
+        if !self.has(Transport::Registered) {
+            return Ok(());
+        }
+        let listed = self.list_for_map(choose);
+        if listed.is_err() || !self.is_mapped() {
+            self.forget_map();
+            return listed;
+        }
+        self.mapped.map(stream).inspect_err(|_| self.forget_map())?;
+        let arrived =
+            self.list.iter_mut().filter(|member| member.mapped_as.is_some()).try_for_each(
+                |member| {
+                    member.find_address()?;
+                    member.copy_array(Toward::Cuda, stream)
+                },
+            );
+        arrived.inspect_err(|_| self.undo_map(stream))
+    }
+
+    fn list_for_map(&mut self, choose: impl Fn(AccessMode) -> Option<AccessMode>) -> Result<()> {
+        for member in self.list.iter_mut().filter(|member| member.is(Transport::Registered)) {
+            let Some(access) = choose(member.access) else { continue };
+            let flags = match access {
+                AccessMode::ReadOnly => sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_READ_ONLY,
+                // The driver would also discard the part that CUDA does not see.
+                AccessMode::WriteDiscard if member.original.shape.is_whole() => {
+                    sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_WRITE_DISCARD
+                }
+                _ => sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_NONE,
+            };
+            member.original.with_resource(|resource| {
+                // SAFETY: we hold the storage, which keeps its resource while it counts as mapped.
+                unsafe { self.mapped.push(resource) };
+                resource.set_map_flags(flags)
+            })?;
+            member.original.registration.lock().is_mapped = true;
+            member.mapped_as = Some(access);
+        }
+        Ok(())
+    }
+
+    /// It does nothing the second time, so a hand-back that failed later can be tried again.
+    pub fn unmap(&mut self, stream: Stream) -> Result<()> {
+        if self.is_mapped() {
+            self.list.iter().try_for_each(|member| member.copy_array(Toward::Graphics, stream))?;
+            self.mapped.unmap(stream)?;
+            self.forget_map();
+        }
+        Ok(())
+    }
+
+    /// Unmaps with nothing written, after a failure that no later call would clean up.
+    fn undo_map(&mut self, stream: Stream) {
+        if self.is_mapped() {
+            log_failure("undoing a map", self.mapped.unmap(stream));
+            self.forget_map();
+        }
+    }
+
+    fn forget_map(&mut self) {
+        self.mapped.clear();
+        for member in &mut self.list {
+            if member.mapped_as.take().is_some() {
+                member.original.registration.lock().is_mapped = false;
+            }
+        }
+    }
+
+    pub fn has_mirrors(&self) -> bool {
+        self.has(Transport::Registered) && self.list.iter().any(|member| member.mirror.is_some())
+    }
+
+    /// Gives each Registered object a mirror. Making a new one waits for `stream`.
+    pub fn make_mirrors(&mut self, context: &Arc<Context>, stream: Stream) -> Result<()> {
+        for member in &mut self.list {
+            if member.is(Transport::Registered) && member.mirror.is_none() {
+                let Storage { shape, gather, .. } = *member.original;
+                member.mirror = Some(Storage::staged(context, shape, gather, stream)?);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn drop_mirrors(&mut self) {
+        self.list.iter_mut().for_each(|member| member.mirror = None);
+    }
+
+    /// One batched map, and a device copy for each mirrored object whose contents make this trip.
+    pub fn copy_mirrors(&mut self, toward: Toward, stream: Stream) -> Result<()> {
+        let copys_access = match toward {
+            Toward::Cuda => AccessMode::ReadOnly,
+            Toward::Graphics => AccessMode::WriteDiscard,
+        };
+        self.map_as(|access| access.travels(toward).then_some(copys_access), stream)?;
+        let copied = self.list.iter().try_for_each(|member| member.copy_mirror(toward, stream));
+        copied.and_then(|()| self.unmap(stream)).inspect_err(|_| self.undo_map(stream))
+    }
+}
