@@ -166,6 +166,7 @@ impl Sim {
     }
 
     fn remove_image(&mut self, object: u64) -> Outcome {
+        self.stale_addresses.crash_on(object);
         self.images.remove(&object).map(drop).ok_or(INVALID)
     }
 }
@@ -177,6 +178,7 @@ driver! { sim;
         Ok(())
     }
     Release fn cuMipmappedArrayDestroy(pyramid: Handle) {
+        sim.wait_before_freeing();
         sim.pyramids.remove(pyramid).map(drop)
     }
     Context fn cuMipmappedArrayGetLevel(out: *mut Handle, pyramid: Handle, level: u32) {

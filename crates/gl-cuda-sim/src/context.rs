@@ -1,16 +1,28 @@
 //! Start-up, devices and contexts.
 
-use crate::state::{CURRENT, Handle, Outcome, PUSHED_DOWN, Sim, ensure};
+use crate::state::{CURRENT, Handle, Outcome, PUSHED_DOWN, Sim, crash, ensure};
 use cudarc::driver::sys::CUdevice_attribute::*;
 use gl_cuda_sys::CUresult;
-use std::ffi::c_char;
+use std::{ffi::c_char, time::Instant};
+
+#[derive(Clone, Copy)]
+pub struct Fault {
+    pub code: CUresult,
+    /// When the kernels before it will have ended. Until then, more work can be queued behind it.
+    pub shows_at: Option<Instant>,
+}
 
 #[derive(Default)]
 pub struct Context {
     pub device: i32,
     /// 0 unless it is a primary context.
     retained: usize,
-    pub fault: Option<CUresult>,
+    pub fault: Option<Fault>,
+    /// An unmap is queued behind the fault, and GL waits for it for as long as the context lasts.
+    pub blocks_gl: bool,
+    /// It was reset, and has not been retained since.
+    pub is_reset: bool,
+    resets: u64,
     /// The `IDirect3DDevice9` that it was made for.
     #[cfg(windows)]
     pub direct3d: usize,
@@ -56,6 +68,7 @@ impl Sim {
 
 driver! { sim;
     Nothing fn cuInit(_flags: u32) {
+        crate::exit::CUDA.start();
         ensure(sim.settings.devices > 0, CUresult::ERROR_NO_DEVICE)
     }
     Nothing fn cuDriverGetVersion(version: *mut i32) {
@@ -107,7 +120,21 @@ driver! { sim;
     Nothing fn cuDevicePrimaryCtxRetain(out: *mut Handle, device: i32) {
         sim.check_device(device)?;
         *out = sim.primary(device).unwrap_or_else(|| sim.contexts.add(Context { device, ..Context::default() }));
-        sim.contexts.get(*out).map(|context| context.retained += 1)
+        let context = sim.contexts.get(*out)?;
+        context.retained += 1;
+        context.is_reset = false;
+        Ok(())
+    }
+    Nothing fn cuDevicePrimaryCtxReset_v2(device: i32) {
+        sim.check_device(device)?;
+        let Some(primary) = sim.primary(device) else { return Ok(()) };
+        sim.reset_objects();
+        let context = sim.contexts.get(primary)?;
+        context.fault = None;
+        context.blocks_gl = false;
+        context.is_reset = true;
+        context.resets += 1;
+        Ok(())
     }
     Never fn cuDevicePrimaryCtxRelease_v2(device: i32) {
         let primary = sim.primary(device).ok_or(CUresult::ERROR_INVALID_CONTEXT)?;
@@ -121,6 +148,7 @@ driver! { sim;
         if CURRENT.get() == context {
             pop();
         }
+        sim.destroyed_contexts.insert(context);
         sim.destroy_context(context)
     }
     // These only touch the thread's own state, and releasing anything depends on them.
@@ -129,6 +157,9 @@ driver! { sim;
         Ok(())
     }
     Never fn cuCtxSetCurrent(context: Handle) {
+        if sim.destroyed_contexts.contains(&context) {
+            crash("cuCtxSetCurrent was given a destroyed context");
+        }
         CURRENT.set(context);
         Ok(())
     }
@@ -146,8 +177,9 @@ driver! { sim;
         Ok(())
     }
     Never fn cuCtxGetId(context: Handle, id: *mut u64) {
-        sim.contexts.get(context).or(Err(CUresult::ERROR_CONTEXT_IS_DESTROYED))?;
-        *id = context as u64;
+        let found = sim.contexts.get(context).or(Err(CUresult::ERROR_CONTEXT_IS_DESTROYED))?;
+        ensure(!found.is_reset, CUresult::ERROR_CONTEXT_IS_DESTROYED)?;
+        *id = (found.resets << 48) + context as u64;
         Ok(())
     }
     Context fn cuStreamGetCtx(stream: Handle, out: *mut Handle) {

@@ -2,7 +2,10 @@
 
 use crate::state::{Outcome, SIM, thread};
 use gl_cuda_sys::CUresult;
-use std::ffi::{CStr, c_char};
+use std::{
+    ffi::{CStr, c_char},
+    sync::atomic::Ordering,
+};
 
 pub struct Settings {
     pub devices: i32,
@@ -10,6 +13,8 @@ pub struct Settings {
     pub gl_device: i32,
     /// CUDA never sees GL's signals.
     pub lose_signals: bool,
+    /// Nothing can be allocated on the device, and Vulkan cannot open it.
+    pub memory_is_full: bool,
     /// GL names no profile, as NVIDIA's does in a context that was made with no version.
     pub name_no_profile: bool,
     /// What Vulkan says that it can do with the memory of an object, as `VkExternalMemoryFeatureFlags`.
@@ -33,6 +38,7 @@ impl Default for Settings {
             devices: variable("GL_CUDA_SIM_DEVICES", 1),
             gl_device: variable("GL_CUDA_SIM_GL_DEVICE", 0),
             lose_signals: false,
+            memory_is_full: false,
             name_no_profile: false,
             memory_features: ash::vk::ExternalMemoryFeatureFlags::EXPORTABLE.as_raw(),
             exports_semaphores: true,
@@ -85,7 +91,17 @@ unsafe extern "C" fn glCudaSimControl(command: *const c_char, value: i64) -> i64
         b"unpaired-signals" => return sim.shared.unpaired as i64,
         b"signals" => return sim.shared.signals as i64,
         b"maps" => return sim.maps as i64,
-        b"gl-is-blocked" => return sim.shared.gl_is_blocked().into(),
+        b"gl-is-blocked" => {
+            let waits_for_an_unmap = sim.contexts.0.values().any(|context| context.blocks_gl);
+            return (waits_for_an_unmap || sim.shared.gl_is_blocked()).into();
+        }
+        b"gl-calls" => return sim.shared.gl_calls as i64,
+        b"calls-without-gl" => return sim.calls_without_gl as i64,
+        b"stalled-frees" => return sim.stalled_frees as i64,
+        b"memory-is-full" => sim.settings.memory_is_full = value != 0,
+        b"shutdown-milliseconds" => {
+            crate::exit::SHUTDOWN_MILLISECONDS.store(value as u64, Ordering::Relaxed);
+        }
         _ => return -1,
     }
     0

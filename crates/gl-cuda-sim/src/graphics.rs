@@ -245,6 +245,8 @@ driver! { sim;
         let (batch, stream) = (std::slice::from_raw_parts(list, count as usize), sim.live_stream(stream)?);
         sim.check_batch(batch, true, CUresult::ERROR_NOT_MAPPED)?;
         sim.run_to((stream, u64::MAX));
+        let context = sim.context()?;
+        context.blocks_gl |= context.fault.is_some();
         batch.iter().try_for_each(|&handle| sim.unmap(handle, true))
     }
     Context fn cuGraphicsResourceGetMappedPointer_v2(address: *mut u64, size: *mut usize, handle: Handle) {

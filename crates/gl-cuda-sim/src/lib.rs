@@ -14,6 +14,9 @@ macro_rules! driver {
     ($sim:ident; $($needs:ident fn $name:ident($($argument:ident: $type:ty),*) $body:block)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "system" fn $name($($argument: $type),*) -> gl_cuda_sys::CUresult {
+            if crate::exit::CUDA.has_ended() && !stringify!($name).starts_with("cuGetError") {
+                return crate::state::DEINITIALIZED;
+            }
             crate::state::call(crate::state::Needs::$needs, |$sim| {
                 let _ = &$sim;
                 // SAFETY: see the macro.
@@ -28,10 +31,12 @@ mod array;
 mod capture;
 mod context;
 mod control;
+mod exit;
 mod gl;
 mod graphics;
 mod kernel;
 mod memory;
+mod reset;
 mod shared;
 mod state;
 mod stream;

@@ -54,6 +54,7 @@ impl Sim {
 
     /// A range of device or pinned memory.
     pub fn range(&self, address: u64, len: usize) -> Outcome<*mut u8> {
+        self.stale_addresses.crash_on(address);
         let (start, allocation) = self
             .allocations
             .range(..=address)
@@ -105,14 +106,16 @@ impl Sim {
     }
 
     fn free(&mut self, address: u64) -> Outcome {
+        self.stale_addresses.crash_on(address);
         self.disturb_captures()?;
-        self.run_all();
+        self.wait_before_freeing();
         self.allocations.remove(&address).map(drop).ok_or(CUresult::ERROR_INVALID_VALUE)
     }
 }
 
 driver! { sim;
     Context fn cuMemAlloc_v2(address: *mut u64, len: usize) {
+        ensure(!sim.settings.memory_is_full, CUresult::ERROR_OUT_OF_MEMORY)?;
         sim.disturb_captures()?;
         Bytes::poisoned(len).map(|bytes| *address = sim.expose(bytes))
     }

@@ -1,11 +1,13 @@
 //! All of the simulator's state, behind one lock, and the checks that every call begins with.
 
-use crate::{array, capture, context, control::Settings, graphics, kernel, memory, shared, stream};
+use crate::{
+    array, capture, context, control::Settings, graphics, kernel, memory, reset, shared, stream,
+};
 use gl_cuda_sys::CUresult;
 use parking_lot::Mutex;
 use std::{
     cell::Cell,
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     rc::Rc,
     sync::{
         LazyLock,
@@ -22,15 +24,25 @@ pub type Handle = usize;
 /// Handles lie this far apart, which leaves room to name an array's levels.
 pub const SPACING: usize = 64;
 
+pub const DEINITIALIZED: CUresult = CUresult(4);
+
+/// Ends the process, for a mistake on which the real driver crashes.
+pub fn crash(mistake: &str) -> ! {
+    eprintln!("the real driver would crash here: {mistake}");
+    eprintln!("{}", std::backtrace::Backtrace::capture());
+    std::process::abort()
+}
+
 pub fn ensure(condition: bool, otherwise: CUresult) -> Outcome {
     if condition { Ok(()) } else { Err(otherwise) }
 }
 
-pub struct Table<T>(pub BTreeMap<Handle, T>);
+/// The live objects of one kind, and the handles that a reset has made stale.
+pub struct Table<T>(pub BTreeMap<Handle, T>, BTreeSet<Handle>);
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self(BTreeMap::new())
+        Self(BTreeMap::new(), BTreeSet::new())
     }
 }
 
@@ -43,11 +55,33 @@ impl<T> Table<T> {
     }
 
     pub fn get(&mut self, handle: Handle) -> Outcome<&mut T> {
+        self.crash_if_stale(handle);
         self.0.get_mut(&handle).ok_or(CUresult::ERROR_INVALID_HANDLE)
     }
 
     pub fn remove(&mut self, handle: Handle) -> Outcome<T> {
+        self.crash_if_stale(handle);
         self.0.remove(&handle).ok_or(CUresult::ERROR_INVALID_HANDLE)
+    }
+
+    pub fn make_stale(&mut self, handle: Handle) {
+        self.0.remove(&handle);
+        self.1.insert(handle);
+    }
+
+    pub fn make_all_stale(&mut self) {
+        self.1.extend(std::mem::take(&mut self.0).into_keys());
+    }
+
+    pub fn is_stale(&self, handle: Handle) -> bool {
+        self.1.contains(&handle)
+    }
+
+    pub fn crash_if_stale(&self, handle: Handle) {
+        if self.is_stale(handle) {
+            let kind = std::any::type_name::<T>();
+            crash(&format!("a {kind} from before a reset was passed to the driver"));
+        }
     }
 }
 
@@ -69,6 +103,13 @@ pub struct Sim {
     pub abandoned: usize,
     /// Calls of `cuGraphicsMapResources` that succeeded.
     pub maps: usize,
+    /// Calls that free something, and had to wait for a kernel that was still running.
+    pub stalled_frees: usize,
+    /// Calls that were refused because their thread had no GL context.
+    pub calls_without_gl: usize,
+    /// The contexts that `cuCtxDestroy` has ended.
+    pub destroyed_contexts: BTreeSet<Handle>,
+    pub stale_addresses: reset::StaleAddresses,
     pub shared: shared::State,
     /// The call in progress returns no sooner than this. It sleeps once the lock is free.
     pub sleep_until: Option<Instant>,
@@ -108,6 +149,11 @@ pub fn call(needs: Needs, body: impl FnOnce(&mut Sim) -> Outcome) -> CUresult {
     let injected = if needs == Needs::Never { Ok(()) } else { sim.settings.count_call() };
     let outcome = match needs {
         Needs::Never | Needs::Nothing => injected.and_then(|()| body(&mut sim)),
+        Needs::Context | Needs::Release if sim.context().is_ok_and(|it| it.is_reset) => {
+            // The body runs only so that it crashes on a stale handle.
+            _ = body(&mut sim);
+            Err(CUresult::ERROR_CONTEXT_IS_DESTROYED)
+        }
         Needs::Context => {
             injected.and(sim.healthy()).and_then(|()| body(&mut sim)).and(sim.healthy())
         }
@@ -115,6 +161,7 @@ pub fn call(needs: Needs, body: impl FnOnce(&mut Sim) -> Outcome) -> CUresult {
             sim.context().map(drop).and_then(|()| body(&mut sim)).and(injected).and(sim.healthy())
         }
     };
+    sim.calls_without_gl += usize::from(outcome == Err(CUresult::ERROR_INVALID_GRAPHICS_CONTEXT));
     let pause = sim.sleep_until.take().map(|until| until.saturating_duration_since(Instant::now()));
     drop(sim);
     pause.into_iter().for_each(std::thread::sleep);
@@ -126,8 +173,11 @@ impl Sim {
         self.contexts.get(CURRENT.get()).or(Err(CUresult::ERROR_INVALID_CONTEXT))
     }
 
+    /// Fails if the context will have faulted by the time that the call in progress returns.
     pub fn healthy(&mut self) -> Outcome {
-        self.context()?.fault.map_or(Ok(()), Err)
+        let Some(fault) = self.context()?.fault else { return Ok(()) };
+        let returns_at = self.sleep_until.max(Some(Instant::now()));
+        ensure(returns_at < fault.shows_at, fault.code)
     }
 
     /// Everything that the application has made and not destroyed, but contexts.

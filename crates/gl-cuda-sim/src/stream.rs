@@ -1,8 +1,16 @@
-//! Streams, events and graphs. Queued work runs only once something has to wait for it.
+//! Streams, events and graphs. Queued work runs only once something has to wait for it, or
+//! once it is so old that a query must know whether it faults.
 
-use crate::state::{CURRENT, Handle, Outcome, Sim, ensure, thread};
+use crate::{
+    context::Fault,
+    state::{CURRENT, Handle, Outcome, Sim, ensure, thread},
+};
 use gl_cuda_sys::CUresult;
-use std::{collections::VecDeque, rc::Rc, time::Instant};
+use std::{
+    collections::VecDeque,
+    rc::Rc,
+    time::{Duration, Instant},
+};
 
 /// An error from it is a fault of the stream's context. Its argument is the stream.
 pub type Work = Rc<dyn Fn(&mut Sim, Handle) -> Outcome>;
@@ -15,12 +23,17 @@ const CAPTURE_INVALIDATED: CUresult = CUresult(901);
 /// A real driver's queue is finite too.
 const LONGEST_QUEUE: usize = 256;
 
+/// A query of any stream runs the work that is older than this. A test that lacks a wait reads its
+/// result much sooner, and so still sees that the work was held back.
+const OVERDUE: Duration = Duration::from_millis(200);
+
 #[derive(Default)]
 pub struct Stream {
     pub context: Handle,
     /// For a default stream: its thread, or 0 for the legacy one.
     default_of: Option<usize>,
-    queue: VecDeque<Work>,
+    /// Each with the time at which it was queued.
+    queue: VecDeque<(Instant, Work)>,
     done: u64,
     /// Kernels that sleep keep it busy until then.
     pub busy_until: Option<Instant>,
@@ -39,6 +52,10 @@ pub struct Capture {
 impl Stream {
     pub fn is_owned(&self) -> bool {
         self.default_of.is_none()
+    }
+
+    pub fn has_run_to(&self, position: u64) -> bool {
+        self.done >= position
     }
 }
 
@@ -98,7 +115,7 @@ impl Sim {
         let stream = self.streams.get(id)?;
         match &mut stream.capture {
             Some(capture) => capture.work.push(Rc::new(work)),
-            None => stream.queue.push_back(Rc::new(work)),
+            None => stream.queue.push_back((Instant::now(), Rc::new(work))),
         }
         let end = stream.done + stream.queue.len() as u64;
         self.run_to((id, end.saturating_sub(LONGEST_QUEUE as u64)));
@@ -117,15 +134,31 @@ impl Sim {
     pub fn run_to(&mut self, (id, position): Mark) {
         while let Some(stream) = self.streams.0.get_mut(&id).filter(|stream| stream.done < position)
         {
-            let (Some(work), context) = (stream.queue.pop_front(), stream.context) else { return };
+            let Some((_, work)) = stream.queue.pop_front() else { return };
             stream.done += 1;
-            if self.contexts.get(context).is_ok_and(|it| it.fault.is_none())
-                && let Err(code) = work(self, id)
-                && let Ok(context) = self.contexts.get(context)
-            {
-                context.fault = Some(code);
+            let owner = stream.context;
+            let Ok(context) = self.contexts.get(owner) else { continue };
+            if let Some(fault) = context.fault {
+                // The work never runs, and whoever waits for it waits until the fault shows.
+                stream.busy_until = stream.busy_until.max(fault.shows_at);
+            } else if let Err(code) = work(self, id) {
+                let shows_at = self.streams.get(id).ok().and_then(|it| it.busy_until);
+                if let Ok(context) = self.contexts.get(owner) {
+                    context.fault = Some(Fault { code, shows_at });
+                }
             }
         }
+    }
+
+    fn run_overdue_work(&mut self) {
+        let mut marks = Vec::new();
+        for (&id, stream) in &self.streams.0 {
+            let overdue = stream.queue.iter().take_while(|it| it.0.elapsed() > OVERDUE).count();
+            if overdue > 0 && stream.context == CURRENT.get() && !stream.stuck {
+                marks.push((id, stream.done + overdue as u64));
+            }
+        }
+        marks.into_iter().for_each(|mark| self.run_to(mark));
     }
 
     /// Runs all of a stream's work, and has the caller wait as long as that takes.
@@ -140,9 +173,20 @@ impl Sim {
         own.map(|it| *it.0).collect::<Vec<_>>().into_iter().for_each(|stream| self.finish(stream));
     }
 
+    /// Freeing memory, an array or a semaphore waits for every kernel of the context.
+    pub fn wait_before_freeing(&mut self) {
+        self.run_all();
+        self.stalled_frees += usize::from(is_past(self.sleep_until).is_err());
+    }
+
     fn reach(&mut self, event: Handle) -> Outcome<Option<Instant>> {
         self.events.get(event)?.pending.into_iter().for_each(|mark| self.run_to(mark));
-        Ok(self.events.get(event)?.finished_at)
+        let fault = self.context()?.fault;
+        let event = self.events.get(event)?;
+        Ok(match fault {
+            Some(fault) if event.pending.is_some() => fault.shows_at,
+            _ => event.finished_at,
+        })
     }
 }
 
@@ -165,6 +209,8 @@ driver! { sim;
         sim.streams.get(id)?.capture.iter_mut().for_each(|capture| capture.is_spoilt = true);
         sim.disturb_captures()?;
         let id = sim.live_stream(stream)?;
+        sim.run_overdue_work();
+        sim.healthy()?;
         let stream = sim.streams.get(id)?;
         stream.asked = !stream.asked && !stream.queue.is_empty();
         ensure(!stream.asked && !stream.stuck, CUresult::ERROR_NOT_READY)?;

@@ -84,6 +84,8 @@ functions! {
     PixelStorei(u32, i32);
     PixelTransferf(u32, f32);
     GetError() -> u32;
+    Flush();
+    Finish();
     BindBuffer(u32, u32);
     BindTexture(u32, u32);
     IsBuffer(u32) -> u8;

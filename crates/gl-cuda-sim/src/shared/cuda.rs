@@ -14,7 +14,9 @@ impl Sim {
     unsafe fn import_to_cuda<T>(&mut self, handle: *const T) -> Outcome<Handle> {
         // SAFETY: the caller's promise.
         let payload = unsafe { self.shared.import(*handle.cast::<OsHandle>()) }?;
-        Ok(self.shared.payloads.add(payload))
+        let import = self.shared.payloads.add(payload);
+        self.shared.cuda_imports.insert(import);
+        Ok(import)
     }
 }
 
@@ -29,6 +31,7 @@ driver! { sim;
         sim.shared.release(memory)
     }
     Release fn cuDestroyExternalSemaphore(semaphore: Handle) {
+        sim.wait_before_freeing();
         sim.shared.release(semaphore)
     }
     Context fn cuExternalMemoryGetMappedBuffer(address: *mut u64, memory: Handle, range: *const sys::CUDA_EXTERNAL_MEMORY_BUFFER_DESC) {

@@ -6,6 +6,7 @@ use crate::{
     context::uuid,
     gl::{Gl, Info, Object, TARGETS, current_context},
     state::{Handle, SIM, Sim},
+    stream::Mark,
 };
 use ash::vk;
 use std::{
@@ -26,7 +27,8 @@ macro_rules! functions {
     ($sim:ident, $gl:ident; $($($name:literal)|+ => fn $function:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {
         $(unsafe extern "system" fn $function($($argument: $type),*) $(-> $result)? {
             let ($sim, $gl) = (&mut *SIM.lock(), Gl::current().expect("a desktop GL context is current"));
-            let _ = (&$sim, &$gl);
+            let _ = &$gl;
+            $sim.shared.gl_calls += 1;
             // SAFETY: see the macro.
             #[allow(unused_unsafe)]
             unsafe { $body }
@@ -80,6 +82,21 @@ impl Sim {
             {
                 std::slice::from_raw_parts_mut(start, info.bytes()).reverse();
             }
+        }
+    }
+
+    /// GL waits for CUDA's signal at `mark`. The real GL cannot be held up, so this keeps count.
+    fn wait_for_cuda(&mut self, semaphore: Handle, mark: Mark) {
+        self.run_to(mark);
+        let semaphore = self.shared.semaphore(semaphore).expect("an imported semaphore");
+        let mut semaphore = semaphore.borrow_mut();
+        let stream = self.streams.0.get(&mark.0);
+        let context = stream.and_then(|stream| self.contexts.0.get(&stream.context));
+        if self.streams.is_stale(mark.0) || context.is_some_and(|it| it.fault.is_some()) {
+            semaphore.block_gl();
+        } else {
+            semaphore.running_waits.extend(stream.and_then(|stream| stream.busy_until));
+            semaphore.forget_ended_waits();
         }
     }
 
@@ -188,12 +205,22 @@ functions! { sim, gl;
     "glWaitSemaphoreEXT" => fn wait(semaphore: u32, buffer_count: u32, buffers: *const u32, texture_count: u32, textures: *const u32, _layouts: usize) {
         let handle = semaphore as Handle;
         if let Some(mark) = sim.shared.wait(handle).expect("an imported semaphore") {
-            sim.run_to(mark);
-            let context = sim.streams.get(mark.0).map(|stream| stream.context);
-            let faulted = context.and_then(|context| sim.contexts.get(context)).is_ok_and(|it| it.fault.is_some());
-            sim.shared.semaphore(handle).into_iter().for_each(|it| it.borrow_mut().blocks_gl = faulted);
+            sim.wait_for_cuda(handle, mark);
         }
         sim.shared.stale.extend(barriers((buffer_count, buffers), (texture_count, textures)).map(key));
+    }
+    // These four are here only to be counted.
+    "glFlush" => fn flush() {
+        (gl.Flush)();
+    }
+    "glFinish" => fn finish() {
+        (gl.Finish)();
+    }
+    "glDeleteBuffers" => fn delete_buffers(count: i32, names: *const u32) {
+        (gl.DeleteBuffers)(count, names);
+    }
+    "glDeleteTextures" => fn delete_textures(count: i32, names: *const u32) {
+        (gl.DeleteTextures)(count, names);
     }
     "glDispatchCompute" => fn dispatch(x: u32, y: u32, z: u32) {
         for index in 0..gl.integer(glow::MAX_COMPUTE_SHADER_STORAGE_BLOCKS) as u32 {

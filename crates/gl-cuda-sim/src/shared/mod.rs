@@ -13,7 +13,7 @@ use crate::{
     gl::Object,
     memory::Bytes,
     state::{Handle, Outcome, Table},
-    stream::Mark,
+    stream::{Mark, Stream},
 };
 use gl_cuda_sys::CUresult;
 use std::{
@@ -22,6 +22,7 @@ use std::{
     fs::File,
     io::{Read, Seek, Write},
     rc::Rc,
+    time::Instant,
 };
 
 #[cfg(unix)]
@@ -33,8 +34,32 @@ use std::os::windows::io::RawHandle as OsHandle;
 struct Semaphore {
     /// A signal with no wait yet, and its place in a stream if it is CUDA's.
     signal: Option<Option<Mark>>,
-    /// GL waits for a signal that a faulted context will never give.
-    blocks_gl: bool,
+    /// How many of GL's waits are for a signal that a faulted or reset context will never give.
+    blocked_waits: usize,
+    /// When each of GL's other waits ends, for those that follow a kernel that is still running.
+    running_waits: Vec<Instant>,
+    /// Vulkan signalled it while no wait was blocked. Such signals do not add up.
+    has_spare_signal: bool,
+}
+
+impl Semaphore {
+    fn block_gl(&mut self) {
+        if !std::mem::take(&mut self.has_spare_signal) {
+            self.blocked_waits += 1;
+        }
+    }
+
+    fn forget_ended_waits(&mut self) {
+        self.running_waits.retain(|&end| end > Instant::now());
+    }
+
+    /// A signal frees one wait.
+    fn signal_from_vulkan(&mut self) {
+        match self.blocked_waits {
+            0 => self.has_spare_signal = true,
+            _ => self.blocked_waits -= 1,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -59,6 +84,10 @@ pub struct State {
     dedicated: BTreeSet<Handle>,
     /// The context of each of GL's memory objects and semaphores.
     gl_owners: BTreeMap<Handle, Option<usize>>,
+    /// The payloads that are CUDA's imports.
+    cuda_imports: BTreeSet<Handle>,
+    /// Calls of the GL functions that the simulator stands in for.
+    pub gl_calls: usize,
     pub signals: usize,
     /// Signals that got no wait, and waits that had no signal.
     pub unpaired: usize,
@@ -71,8 +100,25 @@ impl State {
     }
 
     pub fn gl_is_blocked(&self) -> bool {
-        let blocks = |it: &Payload| matches!(it, Payload::Semaphore(semaphore) if semaphore.borrow().blocks_gl);
+        let blocks = |it: &Payload| matches!(it, Payload::Semaphore(semaphore) if semaphore.borrow().blocked_waits > 0);
         self.abandoned_gl || self.payloads.0.values().any(blocks)
+    }
+
+    /// CUDA's imports go stale, and the signals that its `streams` have not reached never come.
+    pub fn reset_cuda(&mut self, streams: &Table<Stream>) {
+        for import in std::mem::take(&mut self.cuda_imports) {
+            if let Ok(semaphore) = self.semaphore(import) {
+                let mut semaphore = semaphore.borrow_mut();
+                semaphore.forget_ended_waits();
+                semaphore.blocked_waits += std::mem::take(&mut semaphore.running_waits).len();
+                if let Some(Some((stream, position))) = semaphore.signal
+                    && streams.0.get(&stream).is_none_or(|it| it.has_run_to(position))
+                {
+                    semaphore.signal = Some(None);
+                }
+            }
+            self.payloads.make_stale(import);
+        }
     }
 
     /// Releases what GL would have with each context but the current one.
@@ -142,13 +188,14 @@ impl State {
 
     fn release(&mut self, handle: Handle) -> Outcome {
         self.gl_owners.remove(&handle);
+        self.cuda_imports.remove(&handle);
         self.last_offsets.remove(&handle);
         self.dedicated.remove(&handle);
         if let Payload::Semaphore(semaphore) = self.payloads.remove(handle)?
             && let Some(last) = Rc::into_inner(semaphore).map(RefCell::into_inner)
         {
             self.unpaired += usize::from(last.signal.is_some());
-            self.abandoned_gl |= last.blocks_gl;
+            self.abandoned_gl |= last.blocked_waits > 0;
         }
         Ok(())
     }

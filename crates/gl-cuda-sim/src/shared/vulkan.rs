@@ -3,8 +3,9 @@
 use super::{OsHandle, Payload, gl_extensions::DRIVER_UUID};
 use crate::{
     context::uuid,
+    exit,
     memory::Bytes,
-    state::{Handle, Needs, Sim, call},
+    state::{Handle, Needs, Sim, call, crash, ensure},
 };
 use ash::vk;
 use gl_cuda_sys::CUresult;
@@ -22,6 +23,9 @@ use vk::{
 macro_rules! functions {
     ($sim:ident; $($($name:literal)|+ => $needs:ident fn $function:ident($($argument:ident: $type:ty),*) $body:block)*) => {
         $(unsafe extern "system" fn $function($($argument: $type),*) -> vk::Result {
+            if exit::VULKAN.has_ended() {
+                crash(concat!("Vulkan was called during exit: ", stringify!($($name)|+)));
+            }
             // SAFETY: see the macro.
             #[allow(unused_unsafe)]
             match call(Needs::$needs, |$sim| unsafe {
@@ -63,9 +67,12 @@ impl Sim {
 
 functions! { sim;
     "vkCreateInstance" => Nothing fn create_instance(_info: usize, _allocator: usize, out: *mut Handle) {
+        exit::VULKAN.start();
         *out = sim.shared.plain.add(0);
     }
+    // The code of a failure need not say that memory was the cause.
     "vkCreateDevice" => Nothing fn create_device(_physical: Handle, _info: usize, _allocator: usize, out: *mut Handle) {
+        ensure(!sim.settings.memory_is_full, CUresult::ERROR_UNKNOWN)?;
         *out = sim.shared.plain.add(0);
     }
     "vkDestroyInstance" | "vkDestroyDevice" => Never fn destroy_root(object: Handle, _allocator: usize) {
@@ -130,6 +137,7 @@ functions! { sim;
         (*out).memory_requirements = vk::MemoryRequirements { size, alignment: 16, memory_type_bits: 0b11 };
     }
     "vkAllocateMemory" => Nothing fn allocate(_device: Handle, info: *const vk::MemoryAllocateInfo, _allocator: usize, out: *mut Handle) {
+        ensure(!sim.settings.memory_is_full, CUresult::ERROR_OUT_OF_MEMORY)?;
         *out = sim.shared.payloads.add(Payload::Memory(Bytes::poisoned((*info).allocation_size as usize)?));
     }
     "vkCreateSemaphore" => Nothing fn create_semaphore(_device: Handle, _info: usize, _allocator: usize, out: *mut Handle) {
@@ -144,8 +152,13 @@ functions! { sim;
     "vkGetSemaphoreFdKHR" | "vkGetSemaphoreWin32HandleKHR" => Nothing fn export_semaphore(_device: Handle, info: *const SemaphoreExport, out: *mut OsHandle) {
         *out = sim.shared.export(vk::Handle::as_raw((*info).semaphore) as Handle).or(Err(CUresult::ERROR_UNKNOWN))?;
     }
-    "vkQueueSubmit" => Never fn submit(_queue: Handle, _count: u32, info: *const vk::SubmitInfo, _fence: u64) {
-        sim.shared.semaphore(vk::Handle::as_raw(*(*info).p_signal_semaphores) as Handle)?.borrow_mut().blocks_gl = false;
+    "vkQueueSubmit" => Never fn submit(_queue: Handle, count: u32, info: *const vk::SubmitInfo, _fence: u64) {
+        for batch in std::slice::from_raw_parts(info, count as usize) {
+            for index in 0..batch.signal_semaphore_count as usize {
+                let handle = vk::Handle::as_raw(*batch.p_signal_semaphores.add(index)) as Handle;
+                sim.shared.semaphore(handle)?.borrow_mut().signal_from_vulkan();
+            }
+        }
         sim.streams.0.values_mut().for_each(|stream| stream.stuck = false);
     }
     "vkQueueWaitIdle" => Never fn wait_idle(_queue: Handle) {}
