@@ -10,7 +10,7 @@ use std::{
     },
 };
 
-static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+static WARNINGS: Mutex<Vec<(log::Level, String)>> = Mutex::new(Vec::new());
 
 struct Recorder;
 
@@ -21,20 +21,26 @@ impl log::Log for Recorder {
 
     fn log(&self, record: &log::Record) {
         if record.target().starts_with("gl_cuda") {
-            WARNINGS.lock().unwrap().push(record.args().to_string());
+            WARNINGS.lock().unwrap().push((record.level(), record.args().to_string()));
         }
     }
 
     fn flush(&self) {}
 }
 
-pub(crate) fn start_log() {
+/// Starts to record the log. The runner does so for each test, but not for a test's own process.
+pub fn start_log() {
     log::set_logger(&Recorder).unwrap();
     log::set_max_level(log::LevelFilter::Info);
 }
 
 /// What the library has logged since the last call. A test that expects a message must take it.
 pub fn take_warnings() -> Vec<String> {
+    take_log().into_iter().map(|(_, message)| message).collect()
+}
+
+/// As [`take_warnings`], with each message's level.
+pub fn take_log() -> Vec<(log::Level, String)> {
     std::mem::take(&mut WARNINGS.lock().unwrap())
 }
 

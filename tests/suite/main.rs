@@ -9,6 +9,7 @@ mod aliases;
 mod buffers;
 mod contexts;
 mod driver;
+mod endings;
 mod examples;
 mod faults;
 mod graphs;
@@ -29,6 +30,10 @@ mod viewer;
 mod windows;
 
 fn main() -> gl_cuda_tests::Result<std::process::ExitCode> {
+    if let Ok(case) = std::env::var(endings::program::CASE) {
+        endings::program::main(&case)?;
+        return Ok(std::process::ExitCode::SUCCESS);
+    }
     gl_cuda_tests::runner::main(&[
         driver::TESTS,
         buffers::TESTS,
@@ -47,6 +52,10 @@ fn main() -> gl_cuda_tests::Result<std::process::ExitCode> {
         lifetimes::TESTS,
         model::TESTS,
         faults::TESTS,
+        endings::matrix::TESTS,
+        endings::lost_contexts::TESTS,
+        endings::backlog::TESTS,
+        endings::recovery::TESTS,
         sources::TESTS,
         viewer::TESTS,
         examples::TESTS,
