@@ -11,18 +11,23 @@ use std::{
     time::Duration,
 };
 
-/// How long each driver takes to shut down. Other threads meet a dead driver for that long.
+/// How long CUDA takes to shut down, so that other threads meet a dead driver. Vulkan, which usually
+/// goes first, takes a tenth of that.
 pub static SHUTDOWN_MILLISECONDS: AtomicU64 = AtomicU64::new(0);
 
 pub static CUDA: Lifetime = Lifetime::new(end_cuda);
 pub static VULKAN: Lifetime = Lifetime::new(end_vulkan);
 
 extern "C" fn end_cuda() {
-    CUDA.end();
+    CUDA.end(shutdown_time());
 }
 
 extern "C" fn end_vulkan() {
-    VULKAN.end();
+    VULKAN.end(shutdown_time() / 10);
+}
+
+fn shutdown_time() -> Duration {
+    Duration::from_millis(SHUTDOWN_MILLISECONDS.load(Ordering::Relaxed))
 }
 
 unsafe extern "C" {
@@ -47,9 +52,9 @@ impl Lifetime {
         }
     }
 
-    fn end(&self) {
+    fn end(&self, takes: Duration) {
         self.has_ended.store(true, Ordering::SeqCst);
-        std::thread::sleep(Duration::from_millis(SHUTDOWN_MILLISECONDS.load(Ordering::Relaxed)));
+        std::thread::sleep(takes);
     }
 
     pub fn has_ended(&self) -> bool {

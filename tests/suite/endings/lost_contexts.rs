@@ -143,7 +143,9 @@ fn value_for_cuda_can_own_the_gl_context(rig: &Rig) -> Result<()> {
                 // This one replaces the frame before it.
                 gl_end.acquire()?.publish(None)?;
             }
-            let mut frame = cuda_end.receive(&rig.stream)?;
+            // A frame that needs the GL thread never comes once the context is gone.
+            let frame = cuda_end.receive_timeout(&rig.stream, Duration::from_secs(1))?;
+            let Some(mut frame) = frame else { return Ok(()) };
             frame.get().write(&[1; 4])?;
             assert!(!(maps_directly && is_gone()), "a view reached a destroyed context's memory");
             frame.release()

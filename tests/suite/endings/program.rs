@@ -20,7 +20,7 @@ pub fn main(name: &str) -> Result<()> {
     abort_on_panic();
     observe::start_log();
     if simulator::is_loaded() && case.ending.ends_the_process() {
-        simulator::control("shutdown-milliseconds", 100);
+        simulator::control("shutdown-milliseconds", 200);
     }
     let context = Headless::new()?;
     let interop = build(Interop::builder().transport(case.transport), &context, &[])?;

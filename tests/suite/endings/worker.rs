@@ -69,7 +69,7 @@ impl Worker {
         self.ask(Order::CheckCalls);
     }
 
-    /// From now on it passes frames as fast as it can, and drops its end at the first error.
+    /// From now on it passes frames without being told, and drops its end at the first error.
     pub fn run_free(&self) {
         self.orders.send(Order::RunFree).unwrap();
         thread::sleep(Duration::from_millis(2));
@@ -121,6 +121,11 @@ fn serve(
         };
         outbox.send(Reply::Done(result)).unwrap();
     }
-    while end.pass_frame(gpu, case, Duration::from_millis(1), None).is_ok() {}
+    // A busy worker has a slot in hand most of the time.
+    let think = || {
+        thread::sleep(Duration::from_millis(2));
+        ControlFlow::Continue(())
+    };
+    while end.pass_frame(gpu, case, Duration::from_millis(1), Some(&think)).is_ok() {}
     thread::sleep(delay);
 }
