@@ -172,10 +172,22 @@ impl Case {
 
     /// Whether the views that are in hand at the point lead into GL's own storage.
     pub fn maps_directly(&self) -> bool {
-        let has_no_mirror = matches!(
+        let has_mirrors = matches!(
             self.script,
-            Script::Mapping(..) | Script::Ring(_, Delivery::Fifo, _, Thread::Local)
+            Script::Ring(.., Thread::Worker) | Script::Ring(Direction::ToGl, Delivery::Latest, ..)
         );
-        self.transport == Transport::Registered && has_no_mirror
+        self.transport == Transport::Registered && !has_mirrors
+    }
+
+    /// Whether the faulting kernel is launched before the frames. Where a hand-over waits for the
+    /// GPU, the script would then never reach its point, so the kernel is launched there instead.
+    pub fn can_queue_behind_a_fault(&self) -> bool {
+        match (self.transport, self.script) {
+            (Transport::Staged, _) => false,
+            // This one stays early, so that the fault also finds a worker that is waiting.
+            (_, Script::Ring(_, _, RingPoint::Between, _)) => true,
+            (Transport::Registered, Script::Ring(.., Thread::Worker)) => false,
+            _ => true,
+        }
     }
 }

@@ -136,7 +136,7 @@ fn value_for_cuda_can_own_the_gl_context(rig: &Rig) -> Result<()> {
         let (context, interop) = own_context(rig)?;
         let slots = three_buffers(&interop)?;
         let (mut gl_end, mut cuda_end) = interop.create_ring(ToCuda, delivery, slots)?;
-        let maps_directly = rig.transport() == Transport::Registered && delivery == Delivery::Fifo;
+        let maps_directly = rig.transport() == Transport::Registered;
         run_until_the_context_goes(context, |value, is_gone| {
             gl_end.acquire()?.publish(value)?;
             if delivery == Delivery::Latest {

@@ -6,7 +6,7 @@ use super::{
 };
 use cudarc::driver::{CudaStream, result::primary_ctx, sys as cu};
 use gl_cuda::{
-    Buffer, Error, Interop, Texture, Transport, Views,
+    Buffer, Error, Interop, Texture, Views,
     format::Rgba8,
     glow::{self, HasContext},
     headless::Headless,
@@ -136,11 +136,10 @@ impl Scene {
         Ok(Self { case, gpu, gl, context, has_ended: Cell::new(false), gl_calls: Cell::new(None) })
     }
 
-    /// Launches a slow kernel, so that the next frames stay queued. A fault follows it at once,
-    /// except on Staged, where the next hand-over would wait for it and never reach the point.
+    /// Launches a slow kernel, so that the next frames stay queued. A fault may follow it.
     pub fn hold_up_the_gpu(&self) -> gl_cuda::Result<()> {
         let Gpu { stream, kernels } = &self.gpu;
-        if self.case.ending == Ending::Fault && self.case.transport != Transport::Staged {
+        if self.case.ending == Ending::Fault && self.case.can_queue_behind_a_fault() {
             kernels.sleep(stream, 300_000)?;
             kernels.trap(stream)
         } else {
@@ -178,7 +177,7 @@ impl Scene {
 
     /// It makes no call into the library.
     fn await_fault(&self) {
-        if self.case.transport == Transport::Staged {
+        if !self.case.can_queue_behind_a_fault() {
             self.gpu.kernels.trap(&self.gpu.stream).unwrap();
         }
         // The second starts when the driver reports the fault. To ask the simulator would run the
