@@ -52,6 +52,7 @@ fn main() -> gl_cuda_tests::Result<std::process::ExitCode> {
         lifetimes::TESTS,
         model::TESTS,
         faults::TESTS,
+        endings::driver::TESTS,
         endings::matrix::TESTS,
         endings::lost_contexts::TESTS,
         endings::backlog::TESTS,

@@ -6,6 +6,7 @@
 
 pub mod backlog;
 mod case;
+pub mod driver;
 pub mod lost_contexts;
 mod mapping;
 pub mod matrix;
