@@ -10,6 +10,7 @@ mod buffers;
 mod contexts;
 mod driver;
 mod dynamic;
+mod endings;
 mod examples;
 mod faults;
 mod graphs;
@@ -31,6 +32,10 @@ mod viewer;
 mod windows;
 
 fn main() -> gl_cuda_tests::Result<std::process::ExitCode> {
+    if let Ok(case) = std::env::var(endings::program::CASE) {
+        endings::program::main(&case)?;
+        return Ok(std::process::ExitCode::SUCCESS);
+    }
     gl_cuda_tests::runner::main(&[
         driver::TESTS,
         buffers::TESTS,
@@ -50,6 +55,11 @@ fn main() -> gl_cuda_tests::Result<std::process::ExitCode> {
         lifetimes::TESTS,
         model::TESTS,
         faults::TESTS,
+        endings::driver::TESTS,
+        endings::matrix::TESTS,
+        endings::lost_contexts::TESTS,
+        endings::backlog::TESTS,
+        endings::recovery::TESTS,
         sources::TESTS,
         layers::TESTS,
         viewer::TESTS,
