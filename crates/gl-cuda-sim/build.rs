@@ -16,12 +16,17 @@ fn main() -> Result<(), Box<dyn Error>> {
         let file = file?;
         println!("cargo::rerun-if-changed={}", file.display());
         let text = fs::read_to_string(&file)?;
+        // A new kernel file has no PTX until `cargo xtask kernels` has run.
+        let ptx_file = file.with_extension("ptx");
+        println!("cargo::rerun-if-changed={}", ptx_file.display());
+        let origin = crc32fast::hash(&fs::read(ptx_file).unwrap_or_default());
         writeln!(source, "namespace file{index} {{\n{text}\n}}")?;
         for declaration in text.split("extern \"C\" __global__ void ").skip(1) {
             let name = declaration.split('(').next().unwrap_or_default();
-            writeln!(table, "    describe<file{index}::{name}>(\"{name}\"),")?;
+            writeln!(table, r#"    describe<file{index}::{name}>("{name}", "{origin:08x}"),"#)?;
         }
     }
+    writeln!(source, "using namespace gl_cuda_sim;")?;
     writeln!(source, "static const Kernel table[] = {{\n{table}    {{}},\n}};")?;
     writeln!(source, "extern \"C\" const Kernel* sim_kernels() {{ return table; }}")?;
     let all = PathBuf::from(std::env::var("OUT_DIR")?).join("kernels.cpp");

@@ -1,4 +1,4 @@
-//! Compiles each `.cu` file to the PTX that is committed beside it.
+//! Compiles a `.cu` file, the project's or a user's, to the PTX beside it.
 
 use crate::{root, wheel};
 use anstream::println;
@@ -13,19 +13,49 @@ use std::{
 
 /// An old compiler and an old architecture, since drivers take older PTX but never newer.
 const NVRTC: &str = "nvidia-cuda-nvrtc-cu12==12.1.105";
-const ARCHITECTURE: &std::ffi::CStr = c"--gpu-architecture=compute_70";
+const ARCHITECTURE: &str = "--gpu-architecture=compute_70";
+
+/// Headers that `.cu` files include by habit. NVRTC and the simulator have what kernels need of them
+/// built in, so both are given empty ones.
+pub(crate) const IMPLIED_HEADERS: &[&str] = &[
+    "cuda.h",
+    "cuda_runtime.h",
+    "cuda_runtime_api.h",
+    "device_launch_parameters.h",
+    "surface_functions.h",
+    "vector_functions.h",
+    "vector_types.h",
+];
+
+/// NVRTC has no C library either, but has the functions of these built in.
+const C_HEADERS: &[&str] = &["math.h", "cmath", "stdio.h", "cstdio", "stddef.h", "cstddef"];
+
+const STDINT: &str = "#pragma once
+typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long long int64_t;
+typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t;
+typedef unsigned long long uint64_t;
+";
+
+/// A `.cu` file's text, without what differs between editors: a byte order mark, and CRLF.
+pub(crate) fn read_source(file: &Path) -> Result<String> {
+    let bytes = fs::read(file).with_context(|| format!("{} cannot be read", file.display()))?;
+    ensure!(!bytes.contains(&0), "{} is UTF-16, or not text. Save it as UTF-8.", file.display());
+    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+/// What ties PTX to its source.
+pub(crate) fn crc(source: &str) -> u32 {
+    crc32fast::hash(source.as_bytes())
+}
 
 fn matches(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     let folder = glob::Pattern::escape(&folder.to_string_lossy());
     Ok(glob::glob(&format!("{folder}/{pattern}"))?.collect::<Result<_, _>>()?)
 }
 
-/// The first line of a PTX file, which ties it to its source.
+/// The first line of a PTX file, which ties it to its source. The simulator reads it too.
 fn stamp(source: &str) -> String {
-    format!(
-        "// Made by `cargo xtask kernels` from a source with the CRC {:08x}.\n",
-        crc32fast::hash(source.as_bytes())
-    )
+    format!("// Made by `cargo xtask kernels` from a source with the CRC {:08x}.\n", crc(source))
 }
 
 /// Every kernel file, and whether its PTX is up to date.
@@ -33,7 +63,7 @@ pub fn survey() -> Result<Vec<(PathBuf, bool)>> {
     let files = [matches(root(), "examples/*/src/*.cu")?, matches(root(), "*/src/*.cu")?].concat();
     let check = |file: PathBuf| {
         let ptx = fs::read_to_string(file.with_extension("ptx")).unwrap_or_default();
-        let is_fresh = ptx.starts_with(&stamp(&fs::read_to_string(&file)?));
+        let is_fresh = ptx.starts_with(&stamp(&read_source(&file)?));
         Ok((file, is_fresh))
     };
     files.into_iter().map(check).collect()
@@ -42,19 +72,40 @@ pub fn survey() -> Result<Vec<(PathBuf, bool)>> {
 /// Compiles those that are not up to date.
 pub fn compile_stale() -> Result<()> {
     for (file, _) in survey()?.into_iter().filter(|it| !it.1) {
-        let source = fs::read_to_string(&file)?;
-        let ptx = compile(&source).with_context(|| file.display().to_string())?;
-        fs::write(file.with_extension("ptx"), stamp(&source) + &ptx)?;
+        compile_file(&file)?;
         // The simulator's build looks for new kernel files when its script is newer than it.
         let script =
             fs::File::options().append(true).open(root().join("crates/gl-cuda-sim/build.rs"))?;
         script.set_modified(std::time::SystemTime::now())?;
-        println!("compiled {}", file.display());
     }
     Ok(())
 }
 
-fn compile(source: &str) -> Result<String> {
+/// Compiles any `.cu` file to a `.ptx` file beside it.
+pub fn compile_file(file: &Path) -> Result<()> {
+    let output = file.with_extension("ptx");
+    ensure!(output != file, "{} is PTX already. Name the .cu file.", file.display());
+    let source = read_source(file)?;
+    let ptx = compile(&source, file).with_context(|| format!("compiling {}", file.display()))?;
+    fs::write(&output, stamp(&source) + &ptx)
+        .with_context(|| format!("{} cannot be written", output.display()))?;
+    println!("wrote {}", output.display());
+    Ok(())
+}
+
+/// A folder of stand-ins for the usual headers.
+fn write_headers() -> Result<tempfile::TempDir> {
+    let folder = tempfile::tempdir()?;
+    for name in IMPLIED_HEADERS.iter().chain(C_HEADERS) {
+        fs::write(folder.path().join(name), "")?;
+    }
+    for name in ["stdint.h", "cstdint"] {
+        fs::write(folder.path().join(name), STDINT)?;
+    }
+    Ok(folder)
+}
+
+fn compile(source: &str, file: &Path) -> Result<String> {
     type Program = *mut c_void;
     type Texts = *const *const c_char;
     let folder = wheel(NVRTC, None)?.join("nvidia/cuda_nvrtc");
@@ -62,6 +113,15 @@ fn compile(source: &str) -> Result<String> {
         [matches(&folder, "*/*nvrtc-builtins*")?, matches(&folder, "*/*nvrtc[.6]*")?].concat();
     files.retain(|file| !file.to_string_lossy().ends_with(".h"));
     let source = CString::new(source)?;
+    let name = CString::new(file.file_name().unwrap_or_default().as_encoded_bytes())?;
+    let headers = write_headers()?;
+    let include = |folder: &Path| CString::new(format!("--include-path={}", folder.display()));
+    let options = [
+        CString::new(ARCHITECTURE)?,
+        include(&std::path::absolute(file)?.with_file_name(""))?,
+        include(headers.path())?,
+    ];
+    let options = options.each_ref().map(|option| option.as_ptr());
     // SAFETY: these are NVRTC's files and the signatures of nvrtc.h, and each buffer has the size
     // that NVRTC has just given.
     unsafe {
@@ -78,14 +138,14 @@ fn compile(source: &str) -> Result<String> {
             Texts,
         ) -> i32>("nvrtcCreateProgram")?;
         ensure!(
-            create(&mut program, source.as_ptr(), c"kernels.cu".as_ptr(), 0, null(), null()) == 0,
+            create(&mut program, source.as_ptr(), name.as_ptr(), 0, null(), null()) == 0,
             "NVRTC does not start"
         );
         let status = nvrtc
             .get::<unsafe extern "C" fn(Program, i32, Texts) -> i32>("nvrtcCompileProgram")?(
             program,
-            1,
-            &ARCHITECTURE.as_ptr(),
+            options.len() as i32,
+            options.as_ptr(),
         );
         let text =
             |what: &str| -> Result<String> {

@@ -1,5 +1,6 @@
 //! What the project's commands and its tests both need.
 
+mod host_kernels;
 pub mod kernels;
 pub mod simulator;
 
@@ -88,7 +89,15 @@ pub fn wheel(requirement: &str, platform: Option<&str>) -> Result<PathBuf> {
             requirement,
         ]);
         pip.args(platform.map(|platform| format!("--platform={platform}")));
-        run(pip.arg("--target").arg(&folder).env("PIP_ROOT_USER_ACTION", "ignore"))?;
+        // Tests ask for a wheel side by side, so the folder appears whole or not at all.
+        let parent = folder.parent().context("no folder")?;
+        std::fs::create_dir_all(parent)?;
+        let download = tempfile::tempdir_in(parent)?;
+        run(pip.arg("--target").arg(download.path()).env("PIP_ROOT_USER_ACTION", "ignore"))?;
+        let moved = std::fs::rename(&download, &folder);
+        if !folder.exists() {
+            moved?;
+        }
     }
     Ok(folder)
 }

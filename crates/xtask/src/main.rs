@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use clap::Parser;
 use std::{
     ffi::{OsStr, OsString},
+    path::PathBuf,
     process::{Command, ExitCode},
 };
 use xtask::{
@@ -34,6 +35,9 @@ enum Task {
     },
     /// Runs a program of yours, on the simulator if there is no NVIDIA GPU
     Run {
+        /// A file of your kernels, for the simulator to run. It can be repeated, and a GPU ignores it
+        #[arg(long, value_name = "FILE.cu")]
+        kernels: Vec<PathBuf>,
         program: OsString,
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
@@ -59,8 +63,12 @@ enum Task {
         #[arg(long)]
         examples: bool,
     },
-    /// Compiles changed .cu files to the PTX beside them
-    Kernels,
+    /// Compiles .cu files to the PTX beside them, with no CUDA toolkit
+    Kernels {
+        /// Your own files. Without any, it compiles the project's files that have changed
+        #[arg(value_name = "FILE.cu")]
+        files: Vec<PathBuf>,
+    },
 }
 
 fn main() -> ExitCode {
@@ -68,9 +76,8 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Demo { viewer_arguments } => demo(viewer_arguments),
         Task::Example { name, arguments } => example(&name, &arguments),
-        Task::Run { program, arguments } => {
-            packages::ensure(&[packages::DEMO]).and_then(|()| run_anywhere(&program, &arguments))
-        }
+        Task::Run { kernels, program, arguments } => packages::ensure(&[packages::DEMO])
+            .and_then(|()| run_anywhere(&program, &arguments, &kernels)),
         Task::Test { windows: true, suite_arguments, .. } if cfg!(unix) => {
             done(wine::test(&suite_arguments))
         }
@@ -82,7 +89,10 @@ fn main() -> ExitCode {
             exit_code(cargo().args(["run", "--quiet", "--release", "--package", "gl-cuda-doctor"]))
         }
         Task::Bundle { examples } => done(bundle::make(examples)),
-        Task::Kernels => done(xtask::kernels::compile_stale()),
+        Task::Kernels { files } if files.is_empty() => done(xtask::kernels::compile_stale()),
+        Task::Kernels { files } => {
+            done(files.iter().try_for_each(|file| xtask::kernels::compile_file(file)))
+        }
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
@@ -119,26 +129,27 @@ fn example(name: &str, arguments: &[OsString]) -> Result<ExitCode> {
     packages::ensure(&[packages::DEMO])?;
     let built = build(&format!("gl-cuda-{name}"))?;
     let program = find(&built, name).or_else(|_| find(&built, &format!("{name}-host")))?;
-    run_anywhere(program.as_os_str(), arguments)
+    run_anywhere(program.as_os_str(), arguments, &[])
 }
 
-fn run_anywhere(program: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
+fn run_anywhere(program: &OsStr, arguments: &[OsString], kernels: &[PathBuf]) -> Result<ExitCode> {
     let mut program = Command::new(program);
-    let _simulator = simulate_if_needed(&mut program)?;
+    let _simulator = simulate_if_needed(&mut program, kernels)?;
     exit_code(program.args(arguments))
 }
 
-fn build(package: &str) -> Result<Vec<(String, std::path::PathBuf)>> {
+fn build(package: &str) -> Result<Vec<(String, PathBuf)>> {
     artifacts(cargo().args(["build", "--release", "--package", package]))
 }
 
 /// The result must outlive the program.
-fn simulate_if_needed(program: &mut Command) -> Result<Option<Staged>> {
+fn simulate_if_needed(program: &mut Command, kernels: &[PathBuf]) -> Result<Option<Staged>> {
     let Some(reason) = missing_gpu() else { return Ok(None) };
     eprintln!(
         "There is no NVIDIA GPU ({reason}), so this runs on the simulator. Its speed means nothing."
     );
-    let staged = Staged::new(&find(&build("gl-cuda-sim")?, "gl_cuda_sim")?)?;
+    let staged =
+        Staged::new(&find(&build("gl-cuda-sim")?, "gl_cuda_sim")?)?.with_kernels(kernels)?;
     staged.apply(program).map(|()| Some(staged))
 }
 

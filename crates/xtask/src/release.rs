@@ -80,6 +80,6 @@ pub fn check() -> Result<()> {
 
 fn run_program(file: &Path, arguments: &[&str]) -> Result<()> {
     let mut program = Command::new(file);
-    let _simulator = simulate_if_needed(&mut program)?;
+    let _simulator = simulate_if_needed(&mut program, &[])?;
     run(program.args(arguments))
 }

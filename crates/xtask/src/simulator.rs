@@ -49,6 +49,12 @@ impl Staged {
         Ok(Self { folder, file })
     }
 
+    /// Lets it run the kernels of these `.cu` files. They go with this copy, so no other run has them.
+    pub fn with_kernels(self, files: &[PathBuf]) -> Result<Self> {
+        crate::host_kernels::compile(files, self.folder.path())?;
+        Ok(self)
+    }
+
     /// Makes `command` load it in place of the driver.
     pub fn apply(&self, command: &mut Command) -> Result<()> {
         let variable = if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" };
