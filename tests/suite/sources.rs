@@ -9,6 +9,7 @@ use xtask::root;
 
 pub const TESTS: &[Test] = &[
     bare!(ptx_is_up_to_date),
+    bare!(first_kernel_page_shows_the_files_that_are_tested),
     bare!(docs_list_the_formats_and_targets_that_the_matrix_proves),
     bare!(bindings_match_nvidias_headers),
     #[cfg(unix)]
@@ -26,6 +27,19 @@ fn ptx_is_up_to_date() -> Result<()> {
         !kernels.is_empty() && kernels.iter().all(|kernel| kernel.1),
         "run `cargo xtask kernels`: {kernels:?}"
     );
+    Ok(())
+}
+
+fn first_kernel_page_shows_the_files_that_are_tested() -> Result<()> {
+    programs::require_source()?;
+    let page = fs::read_to_string(root().join("docs/first-kernel.md"))?;
+    for file in ["paint.cu", "src/main.rs"] {
+        let text = fs::read_to_string(root().join("examples/first-kernel").join(file))?;
+        assert!(
+            page.contains(&format!("\n{text}```")),
+            "docs/first-kernel.md should have:\n{text}"
+        );
+    }
     Ok(())
 }
 
