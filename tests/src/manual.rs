@@ -10,6 +10,7 @@ macro_rules! pages {
 pages! {
     readme: "README.md",
     ecosystem: "docs/ecosystem.md",
+    dynamic: "docs/dynamic.md",
     first_kernel: "docs/first-kernel.md",
     guide: "docs/guide.md",
     rings: "docs/rings.md",

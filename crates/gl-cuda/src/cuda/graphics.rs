@@ -3,18 +3,14 @@
 use super::{Array, Context, Pyramid, Raw, Stream};
 use crate::types::Result;
 use gl_cuda_sys::{self as sys, CUgraphicsResource, CUresult};
-use std::{
-    ffi::c_void,
-    sync::{
-        Arc,
-        atomic::{AtomicU32, Ordering},
-    },
-};
+use std::{ffi::c_void, sync::Arc};
 
 pub(crate) struct Resource {
     context: Arc<Context>,
     raw: Raw<c_void>,
-    map_flags: AtomicU32,
+    map_flags: u32,
+    /// Kept true by whoever maps it.
+    pub is_mapped: bool,
 }
 
 impl Resource {
@@ -28,8 +24,8 @@ impl Resource {
         let _relaxed = context.relax_capture_mode();
         let mut raw = Raw::NULL;
         context.check(call, register(&mut raw.0))?;
-        let map_flags = AtomicU32::new(sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_NONE);
-        Ok(Self { context: context.clone(), raw, map_flags })
+        let map_flags = sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_NONE;
+        Ok(Self { context: context.clone(), raw, map_flags, is_mapped: false })
     }
 
     pub fn gl_buffer(context: &Arc<Context>, name: u32) -> Result<Self> {
@@ -56,13 +52,13 @@ impl Resource {
         &self.context.driver.sys.graphics
     }
 
-    pub fn set_map_flags(&self, flags: u32) -> Result<()> {
-        if self.map_flags.load(Ordering::Relaxed) != flags {
+    pub fn set_map_flags(&mut self, flags: u32) -> Result<()> {
+        if self.map_flags != flags {
             // SAFETY: the resource is alive.
             let code =
                 unsafe { (self.functions().cuGraphicsResourceSetMapFlags)(self.raw.0, flags) };
             self.context.check("cuGraphicsResourceSetMapFlags", code)?;
-            self.map_flags.store(flags, Ordering::Relaxed);
+            self.map_flags = flags;
         }
         Ok(())
     }
@@ -78,8 +74,8 @@ impl Resource {
 
     /// One level of one face of a mapped cube map.
     pub fn face(&self, face: u32, level: u32) -> Result<Array> {
-        let (mut raw, get) =
-            (std::ptr::null_mut(), self.functions().cuGraphicsSubResourceGetMappedArray);
+        let mut raw = std::ptr::null_mut();
+        let get = self.functions().cuGraphicsSubResourceGetMappedArray;
         // SAFETY: the resource is alive, and the pointer valid.
         let code = unsafe { get(&mut raw, self.raw.0, face, level) };
         self.context
@@ -106,6 +102,17 @@ impl Drop for Resource {
         }
         self.context.release(|| {
             let _relaxed = self.context.relax_capture_mode();
+            if self.is_mapped {
+                let default_stream = std::ptr::null_mut();
+                // SAFETY: we own it. If this fails, unregistering does too, and reports that.
+                _ = unsafe {
+                    (self.functions().cuGraphicsUnmapResources)(
+                        1,
+                        &mut { self.raw.0 },
+                        default_stream,
+                    )
+                };
+            }
             // SAFETY: we own it.
             match unsafe { (self.functions().cuGraphicsUnregisterResource)(self.raw.0) } {
                 // The GL context is gone, and has taken the object with it.

@@ -5,7 +5,7 @@
 
 use super::{Memory, Storage};
 use crate::{
-    cuda::{Context, CopyEnd, Resource, ResourceList, Stream, copy_box, copy_bytes},
+    cuda::{Context, CopyEnd, ResourceList, Stream, copy_box, copy_bytes},
     types::{AccessMode, Error, ObjectId, Result, Shape, Slab, Toward, Transport, log_failure},
 };
 use gl_cuda_sys as sys;
@@ -42,7 +42,7 @@ impl Member {
             (Memory::Packed(_), _) => 0,
             _ => return Ok(()),
         };
-        let (start, size) = self.original.with_resource(Resource::pointer)?;
+        let (start, size) = self.original.with_resource(|resource| resource.pointer())?;
         let needed = offset + self.original.shape.bytes();
         if size < needed {
             let reason = format!("CUDA sees {size} bytes of a buffer that has {needed}");
@@ -196,9 +196,10 @@ impl Members {
             member.original.with_resource(|resource| {
                 // SAFETY: we hold the storage, which keeps its resource while it counts as mapped.
                 unsafe { self.mapped.push(resource) };
-                resource.set_map_flags(flags)
+                resource.set_map_flags(flags)?;
+                resource.is_mapped = true;
+                Ok(())
             })?;
-            member.original.registration.lock().is_mapped = true;
             member.mapped_as = Some(access);
         }
         Ok(())
@@ -225,8 +226,10 @@ impl Members {
     fn forget_map(&mut self) {
         self.mapped.clear();
         for member in &mut self.list {
-            if member.mapped_as.take().is_some() {
-                member.original.registration.lock().is_mapped = false;
+            if member.mapped_as.take().is_some()
+                && let Some(resource) = &mut *member.original.resource.lock()
+            {
+                resource.is_mapped = false;
             }
         }
     }

@@ -41,12 +41,6 @@ pub(crate) enum Memory {
     Address(u64),
 }
 
-#[derive(Default)]
-struct Registration {
-    resource: Option<Resource>,
-    is_mapped: bool,
-}
-
 /// What CUDA has of one object. Dropping it waits for the work that has used it.
 pub(crate) struct Storage {
     pub shape: Shape,
@@ -60,7 +54,7 @@ pub(crate) struct Storage {
     last_use_address: AtomicUsize,
     // These four drop in this order, each before those that it stands on.
     cache: Mutex<Cache>,
-    registration: Mutex<Registration>,
+    resource: Mutex<Option<Resource>>,
     memory: Memory,
     block: Option<Arc<dyn Send + Sync>>,
 }
@@ -75,7 +69,7 @@ impl Storage {
             last_use: Mutex::default(),
             last_use_address: AtomicUsize::default(),
             cache: Mutex::default(),
-            registration: Mutex::default(),
+            resource: Mutex::default(),
             memory,
             block: None,
         }
@@ -101,7 +95,7 @@ impl Storage {
         gl_context: Option<ContextIdentity>,
     ) -> Arc<Self> {
         let mut storage = Self::new(Transport::Registered, shape, gather, memory);
-        storage.registration.get_mut().resource = Some(resource);
+        storage.resource = Mutex::new(Some(resource));
         storage.gl_context = gl_context;
         Arc::new(storage)
     }
@@ -126,16 +120,16 @@ impl Storage {
     }
 
     pub fn is_registered(&self) -> bool {
-        self.registration.lock().resource.is_some()
+        self.resource.lock().is_some()
     }
 
     /// Undoes the registration now, on the graphics thread, whoever else still holds the storage.
     /// One that is mapped stays until the storage drops.
     pub fn unregister(&self) {
-        if self.transport == Transport::Registered && !self.registration.lock().is_mapped {
+        if self.with_resource(|resource| Ok(resource.is_mapped)) == Ok(false) {
             self.wait_to_release();
             *self.cache.lock() = Cache::default();
-            self.registration.lock().resource = None;
+            *self.resource.lock() = None;
         }
     }
 
@@ -144,9 +138,9 @@ impl Storage {
         self.gl_context.as_ref().map_or(Ok(()), ContextIdentity::check)
     }
 
-    fn with_resource<T>(&self, work: impl FnOnce(&Resource) -> Result<T>) -> Result<T> {
+    fn with_resource<T>(&self, work: impl FnOnce(&mut Resource) -> Result<T>) -> Result<T> {
         // Only a ring's GL end unregisters what a hand-over still lists, as that end drops.
-        work(self.registration.lock().resource.as_ref().ok_or(Error::Disconnected)?)
+        work(self.resource.lock().as_mut().ok_or(Error::Disconnected)?)
     }
 
     pub fn set_last_use(&self, event: &Arc<Event>) {
@@ -179,7 +173,7 @@ impl Storage {
 
     fn pyramid(&self) -> Result<Pyramid> {
         match &self.memory {
-            Memory::Mapped { .. } => self.with_resource(Resource::pyramid),
+            Memory::Mapped { .. } => self.with_resource(|resource| resource.pyramid()),
             Memory::Array(array) | Memory::Packed(array) | Memory::Faces(array) => {
                 Ok(array.pyramid)
             }
@@ -203,7 +197,7 @@ impl Drop for Storage {
     fn drop(&mut self) {
         self.wait_to_release();
         if let Some(gl_context) = &self.gl_context
-            && let Some(resource) = self.registration.get_mut().resource.take()
+            && let Some(resource) = self.resource.get_mut().take()
         {
             *self.cache.get_mut() = Cache::default();
             gl_context.thread().drop_there(resource);

@@ -105,7 +105,8 @@ struct Failure {
     retry_at: Option<Instant>,
 }
 
-/// A failure stands this many times as long as it took, so retrying takes a bounded share of time.
+/// A repeated failure stands this many times as long as it took, so that retrying takes a bounded
+/// share of the time.
 const BACK_OFF: u32 = 4;
 
 impl<T> Default for Verdict<T> {
@@ -140,7 +141,8 @@ impl<T> Verdict<T> {
             Err(error) if error.is_ending() => return Err(error),
             Err(Error::TransportUnavailable { reason, .. }) => Failure { reason, retry_at: None },
             Err(error) => {
-                let retry_at = Instant::now() + start.elapsed() * BACK_OFF;
+                let back_off = if self.is_untried() { 0 } else { BACK_OFF };
+                let retry_at = Instant::now() + start.elapsed() * back_off;
                 Failure { reason: error.to_string(), retry_at: Some(retry_at) }
             }
         };

@@ -153,16 +153,14 @@ impl GlSemaphores {
 
     /// Returns once GL has passed its waits, or has had every chance to.
     fn outlast_waits(&self) -> Result<()> {
-        let life = &self.cuda.life;
+        // Both waits return early if CUDA's context ends.
+        self.cuda_done.synchronize_to_release();
         let fence = self.gl.identity.is_usable().then(|| self.gl.fence()).transpose()?;
-        // Each of these returns early if CUDA's context ends, and `life` then knows.
-        match &fence {
-            Some(fence) if fence.wait(Deadline::NEVER).is_ok() => {
-                self.cuda.release(|| self.cuda_done.is_finished().map(drop))
-            }
-            _ => self.cuda_done.synchronize_to_release(),
+        if let Some(fence) = &fence {
+            _ = fence.wait(Deadline::NEVER);
         }
-        if life.check().is_ok() || life.check_gl().is_err() {
+        let has_ended = self.cuda.enter().is_err();
+        if !has_ended || self.cuda.life.check_gl().is_err() {
             return Ok(());
         }
         // We may have no GL context to ask, so the last waits get their signals in any case.
