@@ -39,7 +39,8 @@ fn dropping_everything_before_a_fault_shows_frees_gl(rig: &Rig) -> Result<()> {
     assert_gl_goes_on(rig.unchecked_gl(), Duration::from_secs(1));
 
     // The rig's `Interop` may log the fault too. This call makes sure that it has done so by now.
-    assert_error!(rig.interop.create_buffer::<u32>(4), KernelFault);
+    let nothing: [gl_cuda::Buffer<u32>; 0] = [];
+    assert_error!(rig.interop.map(&rig.stream, nothing), KernelFault);
     let log = observe::take_warnings();
     let is_about_the_fault = log.iter().all(|line| line.contains("faulted"));
     assert!(is_about_the_fault && (1..=2).contains(&log.len()), "{log:?}");
