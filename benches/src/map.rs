@@ -8,19 +8,24 @@ use crate::{
 };
 use anyhow::Result;
 use gl_cuda::{
-    GlName,
+    BufferOptions, GlName,
+    dynamic::{AccessMode, Stream},
     glow::{self, HasContext},
 };
 use std::time::Duration;
 
 const VARIANTS: &[&str] = &["raw", "registered", "shared"];
+/// These add another library's stream, through the typed API and through the dynamic one.
+const EVERY_INTERFACE: &[&str] = &["raw", "registered", "shared", "foreign-stream", "dynamic"];
 const WORDS: u32 = 1024;
 
 pub fn cases() -> Vec<Case> {
     let maps = [("map/4KiB", 1, 4 << 10), ("map/8MiB", 1, 8 << 20), ("map/256MiB", 1, 256 << 20)];
     let many = [("many/8", 8, 1 << 20), ("many/64", 64, 1 << 20), ("many/256", 256, 1 << 20)];
     let case = |(name, count, bytes)| {
-        Case::new(name, VARIANTS, move |gpu, variant| run(gpu, variant, count, bytes))
+        let variants =
+            if matches!(name, "map/4KiB" | "many/64") { EVERY_INTERFACE } else { VARIANTS };
+        Case::new(name, variants, move |gpu, variant| run(gpu, variant, count, bytes))
     };
     maps.into_iter().chain(many).map(case).collect()
 }
@@ -39,6 +44,24 @@ pub fn run(gpu: &Gpu, variant: &str, count: usize, bytes: usize) -> Result<Timin
         });
     }
     let interop = gpu.interop_for(variant)?;
+    let raw_stream = gpu.stream.cu_stream().cast();
+    if variant == "dynamic" {
+        let interop = interop.dynamic();
+        let buffers = (0..count).map(|_| interop.create_buffer(bytes, BufferOptions::new()));
+        let buffers = buffers.collect::<Result<Vec<_>, _>>()?;
+        let objects: Vec<_> =
+            buffers.iter().map(|buffer| (buffer, AccessMode::ReadWrite)).collect();
+        let stream = unsafe { Stream::from_raw(raw_stream) };
+        return round_trips(gpu, buffers[count - 1].name(), || {
+            let ((mapping, last), there) = timed(|| {
+                let mapping = interop.map(&stream, &objects)?;
+                let last = (0..count).try_fold(0, |_, index| mapping.view(index)?.address())?;
+                Ok((mapping, last))
+            })?;
+            launch(last)?;
+            Ok(there + timed(|| Ok(mapping.unmap()?))?.1)
+        });
+    }
     // Registered objects are adopted here, so that the registry's checks are timed too.
     let own = (0..count)
         .filter(|_| variant == "registered")
@@ -51,7 +74,10 @@ pub fn run(gpu: &Gpu, variant: &str, count: usize, bytes: usize) -> Result<Timin
     let mut buffers = (0..count).map(handle).collect::<Result<Vec<_>, _>>()?;
     round_trips(gpu, buffers[count - 1].name(), || {
         let ((mapping, last), there) = timed(|| {
-            let mut mapping = interop.map(&gpu.stream, &mut buffers)?;
+            let mut mapping = match variant {
+                "foreign-stream" => unsafe { interop.map_raw(raw_stream, &mut buffers) }?,
+                _ => interop.map(&gpu.stream, &mut buffers)?,
+            };
             let last = mapping.get().fold(0, |_, view| view.address());
             Ok((mapping, last))
         })?;

@@ -10,8 +10,9 @@ use crate::{
 };
 use anyhow::{Result, anyhow};
 use gl_cuda::{
-    Error, Interop, ReadOnly, Texture, WriteDiscard,
+    Error, ImageOptions, Interop, ReadOnly, Texture, WriteDiscard,
     cudarc::driver::{CudaStream, DevicePtr},
+    dynamic,
     format::Rgba8,
     ring::{Delivery, ToCuda, ToGl},
     target::Tex2d,
@@ -23,6 +24,7 @@ pub fn cases() -> Vec<Case> {
         "raw-batched",
         "depth2",
         "depth3",
+        "dynamic",
         "two-streams",
         "worker",
         "registered",
@@ -46,6 +48,18 @@ pub fn textures(
         .map(|_| interop.create_texture(Tex2d, Rgba8, size))
         .collect::<Result<Vec<_>, _>>()?
         .into_iter())
+}
+
+/// Three textures that CUDA fills.
+fn dynamic_ring(interop: &Interop, size: [u32; 2]) -> Result<(dynamic::GlEnd, dynamic::CudaEnd)> {
+    let interop = interop.dynamic();
+    let slot = |_| {
+        let texture =
+            interop.create_texture(Tex2d.into(), Rgba8.into(), size.into(), ImageOptions::new())?;
+        Ok(vec![(texture, dynamic::AccessMode::WriteDiscard)])
+    };
+    let slots = (0..3).map(slot).collect::<Result<_>>()?;
+    Ok(interop.create_ring(dynamic::Direction::ToGl, Delivery::Fifo, slots)?)
 }
 
 /// Times `gl_turn`, which owns its end of a ring, while a worker runs `cuda_turn` until that drops.
@@ -89,6 +103,16 @@ fn stream(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
                 all.unmap()?;
             }
             show(textures[(frame % batch) as usize].name, frame)
+        })?
+    } else if variant == "dynamic" {
+        let (mut gl_end, mut cuda_end) = dynamic_ring(&gpu.interop_for(variant)?, size)?;
+        let stream = unsafe { dynamic::Stream::from_raw(gpu.stream.cu_stream().cast()) };
+        ages.measure(gpu, |frame| {
+            cuda_end.acquire(&stream, None)?;
+            paint(&gpu.stream, cuda_end.view(0)?.surface(0)?, frame)?;
+            cuda_end.publish(0)?;
+            gl_end.receive(None)?;
+            show(gl_end.slot()?[0].0.name(), frame)
         })?
     } else {
         let interop = gpu.interop_for(variant)?;

@@ -35,6 +35,8 @@ pub struct Target {
 pub const TARGETS: &[Target] = &[
     gain("map/4KiB", "registered", "raw", 1.0 / 1.03),
     gain("map/4KiB", "shared", "raw", 1.0 / 1.03),
+    gain("map/4KiB", "foreign-stream", "raw", 1.0 / 1.03),
+    gain("map/4KiB", "dynamic", "raw", 1.0 / 1.03),
     gain("map/8MiB", "registered", "raw", 1.0 / 1.03),
     gain("map/8MiB", "shared", "raw", 1.0 / 1.03),
     gain("map/256MiB", "registered", "raw", 1.0 / 1.03),
@@ -53,6 +55,8 @@ pub const TARGETS: &[Target] = &[
     gain("capture/4k", "depth3", "raw", 2.0),
     gain("stream/1080p", "worker", "raw", 2.4),
     gain("capture/1080p", "worker", "raw", 2.0),
+    gain("stream/1080p", "dynamic", "depth3", 1.0 / 1.03),
+    gain("many/64", "dynamic", "shared", 1.0 / 1.03),
     gain("stream/1080p", "two-streams", "raw", 2.0),
     gain("stream/1080p", "worker-registered", "raw", 1.0 / 1.15),
     gain("capture/1080p", "worker-registered", "raw", 1.0 / 1.15),

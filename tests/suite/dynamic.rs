@@ -264,7 +264,9 @@ fn view_keeps_its_memory_alive(rig: &Rig) -> Result<()> {
     assert_eq!(rig.interop.registry(), []);
     let mut seen = [0u8; 4];
     rig.interop.cuda().bind_to_thread()?;
-    unsafe { cudarc::driver::result::memcpy_dtoh_async(&mut seen, address, rig.stream.cu_stream()) }?;
+    unsafe {
+        cudarc::driver::result::memcpy_dtoh_async(&mut seen, address, rig.stream.cu_stream())
+    }?;
     rig.stream.synchronize()?;
     assert_eq!(&seen, b"kept");
     Ok(())

@@ -11,7 +11,11 @@ use gl_cuda::{
     target::Tex2d,
 };
 use gl_cuda_tests::{Result, Rig, Test, assert_error, observe, on, rig::build, simulator};
-use std::{rc::Rc, thread, time::Duration};
+use std::{
+    rc::Rc,
+    thread,
+    time::{Duration, Instant},
+};
 
 pub const TESTS: &[Test] = &[
     on!([Shared], dropping_everything_before_a_fault_shows_frees_gl).alone(),
@@ -33,8 +37,11 @@ fn dropping_everything_before_a_fault_shows_frees_gl(rig: &Rig) -> Result<()> {
     for _ in 0..8 {
         interop.map(&rig.stream, &mut buffer)?.unmap()?;
     }
+    let start = Instant::now();
     drop(buffer);
+    println!("the handle's drop met the fault after {:?}", start.elapsed());
     drop(interop);
+    println!("the Interop had dropped after {:?}", start.elapsed());
     assert!(rig.stream.synchronize().is_err());
     assert_gl_goes_on(rig.unchecked_gl(), Duration::from_secs(1));
 
@@ -144,9 +151,11 @@ fn value_for_cuda_can_own_the_gl_context(rig: &Rig) -> Result<()> {
                 // This one replaces the frame before it.
                 gl_end.acquire()?.publish(None)?;
             }
-            // A frame that needs the GL thread never comes once the context is gone.
-            let frame = cuda_end.receive_timeout(&rig.stream, Duration::from_secs(1))?;
-            let Some(mut frame) = frame else { return Ok(()) };
+            let mut frame = match cuda_end.receive(&rig.stream) {
+                // A frame that needs the GL context never comes once that is gone.
+                Err(Error::WouldDeadlock) if is_gone() => return Ok(()),
+                received => received?,
+            };
             frame.get().write(&[1; 4])?;
             assert!(!(maps_directly && is_gone()), "a view reached a destroyed context's memory");
             frame.release()

@@ -46,10 +46,7 @@ pub fn main(name: &str) -> Result<()> {
     eprintln!("the handles drop now");
     drop(things);
     scene.assert_clean_ending();
-    if case.may_block_gl() {
-        // Destroying the GL context would wait for GL.
-        std::process::exit(0);
-    }
+    scene.destroy_contexts();
     Ok(())
 }
 
