@@ -2,27 +2,32 @@
 
 use super::{
     Gl, GlObject, Owned, Pixels,
-    object::{LASTING_MAP, no_name},
+    object::{PERSISTENT_MAP, no_name},
     state::BUFFER,
 };
 use crate::{
     types::format::Row,
-    types::{BufferShape, Error, Format, GlName, Result, Shape, Slab, Transfer},
+    types::{Error, Format, GlName, Result, Shape, Slab, Transfer},
 };
 use glow::{COPY_READ_BUFFER, COPY_WRITE_BUFFER, HasContext};
 use scopeguard::guard;
 use std::ops::Range;
 use std::{ptr::null, rc::Rc};
 
-/// The most zeroes that go up at once, where GL cannot clear.
-const ZEROES: usize = 4 << 20;
+/// The most bytes of zeroes that are uploaded at once, where GL cannot clear.
+const MAX_ZEROES: usize = 4 << 20;
 
 impl Gl {
     /// Binds a buffer that lives as long as the guard.
     ///
     /// # Safety
     /// `data` is null, or leads to `bytes` bytes.
-    unsafe fn go_between(&self, target: u32, bytes: usize, data: *const u8) -> Result<impl Sized> {
+    unsafe fn bind_temporary_buffer(
+        &self,
+        target: u32,
+        bytes: usize,
+        data: *const u8,
+    ) -> Result<impl Sized> {
         // SAFETY: the context is current; the caller's promise.
         unsafe {
             let buffer = self.glow.create_buffer().map_err(no_name)?;
@@ -42,7 +47,8 @@ impl Gl {
                 (desktop.GetBufferSubData)(COPY_READ_BUFFER, offset, bytes, out.as_mut_ptr());
                 return Ok(());
             }
-            let _between = self.go_between(COPY_WRITE_BUFFER, out.len(), null())?;
+            // GLES can only read by mapping, which the buffer's flags may forbid. So map a copy.
+            let _temporary = self.bind_temporary_buffer(COPY_WRITE_BUFFER, out.len(), null())?;
             (self.core.CopyBufferSubData)(COPY_READ_BUFFER, COPY_WRITE_BUFFER, offset, 0, bytes);
             let length = i32::try_from(bytes).unwrap_or(-1);
             let mapped =
@@ -56,12 +62,14 @@ impl Gl {
         Ok(())
     }
 
-    /// By a copy on the GPU. NVIDIA's glBufferSubData can overtake shaders that still read the buffer.
+    /// Writes through a temporary buffer and a copy on the GPU, because NVIDIA's `glBufferSubData`
+    /// can overtake shaders that still read the buffer.
     pub fn write_bytes(&self, buffer: GlName, offset: usize, data: &[u8]) -> Result<()> {
         let _destination = self.bind(BUFFER, Some(buffer));
         // SAFETY: the context is current, and the length is the slice's.
         unsafe {
-            let _between = self.go_between(COPY_READ_BUFFER, data.len(), data.as_ptr())?;
+            let _temporary =
+                self.bind_temporary_buffer(COPY_READ_BUFFER, data.len(), data.as_ptr())?;
             (self.core.CopyBufferSubData)(
                 COPY_READ_BUFFER,
                 BUFFER,
@@ -77,18 +85,18 @@ impl Gl {
     pub fn mapped_buffer(self: &Rc<Self>, bytes: usize) -> Result<(Owned<GlObject>, *mut u8)> {
         let storage =
             self.buffer_storage.as_ref().ok_or_else(|| self.lacks("keep a buffer mapped"))?;
-        let buffer = self.generate(&Shape::Buffer(BufferShape::whole(bytes)), false)?;
-        let (_bound, flags) =
-            (self.bind_object(buffer.raw), LASTING_MAP | glow::CLIENT_STORAGE_BIT);
+        let buffer = self.own(self.generate_buffer()?);
+        let _bound = self.bind_object(buffer.raw);
+        let flags = PERSISTENT_MAP | glow::CLIENT_STORAGE_BIT;
         // SAFETY: the context is current, and the data has the buffer's size.
         let address = unsafe {
             (storage.BufferStorage)(BUFFER, bytes as isize, vec![0; bytes].as_ptr(), flags);
-            self.glow.map_buffer_range(BUFFER, 0, bytes.try_into().unwrap_or(-1), LASTING_MAP)
+            self.glow.map_buffer_range(BUFFER, 0, bytes.try_into().unwrap_or(-1), PERSISTENT_MAP)
         };
-        match address.is_null() {
-            true => Err(Error::OutOfMemory { call: "glMapBufferRange" }),
-            false => Ok((buffer, address)),
+        if address.is_null() {
+            return Err(Error::OutOfMemory { call: "glMapBufferRange" });
         }
+        Ok((buffer, address))
     }
 
     pub fn can_keep_buffers_mapped(&self) -> bool {
@@ -131,7 +139,7 @@ impl Gl {
                 // The wider the element, the faster the clear.
                 let element = [Format::Rgba32Ui, Format::R32Ui]
                     .into_iter()
-                    .find(|it| shape.bytes().is_multiple_of(it.texel_bytes()));
+                    .find(|format| shape.bytes().is_multiple_of(format.texel_bytes()));
                 let Row { gl: internal, pack: (format, ty), .. } =
                     *element.unwrap_or(Format::R8Ui).row();
                 // SAFETY: the context is current, and null means zeroes.
@@ -145,16 +153,20 @@ impl Gl {
                 }
             }
             (_, _, Shape::Image(image)) => {
-                let mut zeroes = vec![0; ZEROES.min(image.bytes())];
-                for slab in Slab::split(image, ZEROES) {
+                let mut zeroes = vec![0; MAX_ZEROES.min(image.bytes())];
+                for slab in Slab::split(image, MAX_ZEROES) {
                     let zeroes = &mut zeroes[..slab.bytes(image.format)];
                     self.copy_slab(object, image, slab, Pixels::Host(zeroes), Transfer::Write)?;
                 }
             }
             (_, _, Shape::Buffer(buffer)) => {
-                let zeroes = vec![0; ZEROES.min(buffer.bytes)];
-                for offset in (0..buffer.bytes).step_by(ZEROES) {
-                    self.write_bytes(name, offset, &zeroes[..ZEROES.min(buffer.bytes - offset)])?;
+                let zeroes = vec![0; MAX_ZEROES.min(buffer.bytes)];
+                for offset in (0..buffer.bytes).step_by(MAX_ZEROES) {
+                    self.write_bytes(
+                        name,
+                        offset,
+                        &zeroes[..MAX_ZEROES.min(buffer.bytes - offset)],
+                    )?;
                 }
             }
         }

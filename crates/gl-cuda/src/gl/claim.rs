@@ -3,52 +3,13 @@
 //! A name means an object only within a share group, and GL has no way to compare those. So each
 //! `Interop` has a [`Witness`], and another context is in its group if it can see that.
 
-use super::{Gl, GlObject, functions::SamplerQueries, label::Tag};
+use super::{Gl, GlObject, label::Tag, witness::Witness};
 use crate::types::{Error, ObjectId, Result};
-use glow::HasContext;
 use parking_lot::Mutex;
 use std::{
     collections::BTreeMap,
-    hash::{BuildHasher, RandomState},
     sync::atomic::{AtomicU64, Ordering},
 };
-
-/// A sampler with a random parameter. A new context can get a dead one's handle, and the same
-/// names, but it does not have this.
-#[derive(Clone, Copy)]
-pub(super) struct Witness {
-    pub sampler: glow::Sampler,
-    secret: f32,
-}
-
-impl Witness {
-    /// # Safety
-    /// The context of `gl` is current.
-    pub unsafe fn new(gl: &glow::Context) -> Result<Self> {
-        // Any whole number of this size is exact as a float. GL keeps the parameter as it is given.
-        let secret = (RandomState::new().hash_one(0) % (1 << 24)) as f32 / -16384.0;
-        // SAFETY: the caller's promise.
-        unsafe {
-            let sampler = gl.create_sampler().map_err(|_| Error::NoGlContext)?;
-            gl.sampler_parameter_f32(sampler, glow::TEXTURE_MIN_LOD, secret);
-            let secret = gl.get_sampler_parameter_f32(sampler, glow::TEXTURE_MIN_LOD);
-            Ok(Self { sampler, secret })
-        }
-    }
-
-    /// Whether the current context is in its share group. Some context is current.
-    pub fn is_seen(self, gl: &SamplerQueries) -> bool {
-        let name = self.sampler.0.get();
-        let mut value = f32::NAN;
-        // SAFETY: a context is current, and the parameter is asked only of a sampler that exists.
-        unsafe {
-            if (gl.IsSampler)(name) != 0 {
-                (gl.GetSamplerParameterfv)(name, glow::TEXTURE_MIN_LOD, &mut value);
-            }
-        }
-        value == self.secret
-    }
-}
 
 /// An object's name, and a serial number that tells the claims on that name apart.
 type Key = (ObjectId, u64);

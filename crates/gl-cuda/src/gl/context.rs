@@ -1,8 +1,8 @@
 //! One GL context: what it can do, and whether it is current.
 
 use super::{
-    ContextHandle, ContextIdentity, External, blit::Scratch, claim::Witness, compute::CopyShaders,
-    functions as table, object::Garbage, touch::IdleShaders,
+    ContextHandle, ContextIdentity, External, blit::Scratch, compute::CopyShaders,
+    functions as table, object::Garbage, touch::IdleShaders, witness::Witness,
 };
 use crate::types::{Error, Life, Result};
 use glow::HasContext;
@@ -66,14 +66,17 @@ impl Gl {
             let glow = glow::Context::from_loader_function_cstr(&mut *loader);
             let text = |name| glow.get_parameter_string(name);
             let version = text(glow::VERSION);
-            let (es, number) = (glow.version().is_embedded, glow.version());
-            let number = (number.major, number.minor);
+            let es = glow.version().is_embedded;
+            let number = (glow.version().major, glow.version().minor);
             let has = |extension: &str| glow.supported_extensions().contains(extension);
+            // Whether this is desktop GL, and has a feature by its version or by an extension.
             let desktop = |since, extension| !es && (number >= since || has(extension));
-            let core = table::Core::load(loader, "").filter(|_| match es {
-                true => number >= (3, 1),
-                false => number >= (3, 3) && desktop((4, 2), "GL_ARB_texture_storage"),
-            });
+            let is_new_enough = if es {
+                number >= (3, 1)
+            } else {
+                number >= (3, 3) && desktop((4, 2), "GL_ARB_texture_storage")
+            };
+            let core = table::Core::load(loader, "").filter(|_| is_new_enough);
             let Some((core, queries)) = core.zip(table::SamplerQueries::load(loader, "")) else {
                 let needed = "be used: GL 3.3 with ARB_texture_storage, or GLES 3.1, is needed";
                 return Err(Error::UnsupportedGl { version, needed: needed.into() });
@@ -155,7 +158,9 @@ impl Gl {
     /// Checks that the context is current, and deletes what was waiting for that.
     pub fn enter(&self) -> Result<()> {
         self.identity.check()?;
-        self.garbage.borrow_mut().drain(..).for_each(|garbage| self.delete(garbage));
+        for garbage in self.garbage.borrow_mut().drain(..) {
+            self.delete(garbage);
+        }
         Ok(())
     }
 

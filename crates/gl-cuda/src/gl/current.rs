@@ -1,6 +1,6 @@
 //! Asks the window system which GL context is current, and for that context's functions.
 
-use super::{claim::Witness, functions::SamplerQueries};
+use super::{functions::SamplerQueries, witness::Witness};
 use crate::types::{Error, Life, Result, Thread};
 use libloading::Library;
 use std::{
@@ -71,8 +71,8 @@ impl ContextHandle {
     }
 }
 
-/// Tells whether an `Interop`'s GL context is alive and current. Any thread may ask, and all but
-/// the GL thread get a quick no.
+/// Tells whether an `Interop`'s GL context is alive and current. Any thread may ask. On any but
+/// the GL thread the answer is no, and GL is not called.
 #[derive(Clone)]
 pub(crate) struct ContextIdentity {
     pub(super) handle: ContextHandle,
@@ -99,7 +99,9 @@ impl ContextIdentity {
             return Ok(());
         }
         self.life.check_gl()?;
-        ContextHandle::current().and(Err(Error::WrongGlContext))
+        // This fails with `NoGlContext` if no context at all is current.
+        ContextHandle::current()?;
+        Err(Error::WrongGlContext)
     }
 }
 

@@ -52,8 +52,8 @@ impl Gl {
             // SAFETY: the context is current, and the list has one name.
             unsafe { (functions.BindTextures)(unit, 1, &name.get()) };
             let found = before.into_iter().find(|&(target, _)| self.bound(target) == Some(name));
-            let Some((target, users)) = found else { return Ok(glow::NONE) };
-            self.rebind(target, users);
+            let Some((target, users_texture)) = found else { return Ok(glow::NONE) };
+            self.rebind(target, users_texture);
             return Ok(target);
         }
         // Older GL cannot be asked, but binds a texture only to its own target.
@@ -118,9 +118,10 @@ impl Gl {
         }
         let is_immutable = self.buffer_storage.is_some()
             && self.buffer_parameter(glow::BUFFER_IMMUTABLE_STORAGE) != 0;
-        let storage = match is_immutable {
-            true => GlStorage::Immutable,
-            false => GlStorage::Hinted(self.buffer_parameter(glow::BUFFER_USAGE) as u32),
+        let storage = if is_immutable {
+            GlStorage::Immutable
+        } else {
+            GlStorage::Hinted(self.buffer_parameter(glow::BUFFER_USAGE) as u32)
         };
         Ok((bytes as usize, storage))
     }
@@ -134,24 +135,25 @@ impl Gl {
     /// The levels that CUDA will see, and what kind of storage they have.
     pub fn describe_image(&self, image: GlObject) -> Result<(ImageShape, GlStorage)> {
         let _bound = self.bind_object(image);
-        let (object, gl_target) = (image.id(), image.gl_target());
+        let object = image.id();
+        let gl_target = image.gl_target();
         let plane = |level, face| self.bound_plane(object, gl_target, level, face);
         let GlObject::Texture(_, target) = image else {
             return Ok((image_shape(&plane(0, 0)?, Target::Tex2d)?, GlStorage::Mutable));
         };
         let parameter = |name| self.texture_parameter(gl_target, name);
-        let (mut first, mut last) =
-            (parameter(glow::TEXTURE_BASE_LEVEL), parameter(glow::TEXTURE_MAX_LEVEL));
-        let fixed = parameter(glow::TEXTURE_IMMUTABLE_FORMAT) != 0;
-        if fixed {
+        let mut first = parameter(glow::TEXTURE_BASE_LEVEL);
+        let mut last = parameter(glow::TEXTURE_MAX_LEVEL);
+        let is_immutable = parameter(glow::TEXTURE_IMMUTABLE_FORMAT) != 0;
+        if is_immutable {
             let top = self.top_level(gl_target);
-            (first, last) = (first.min(top), last.min(top));
+            first = first.min(top);
+            last = last.min(top);
         }
         let base = plane(first, 0)?;
         let mut shape = image_shape(&base, target)?;
-        let chain = shape.full_chain().min(last.saturating_sub(first) + 1);
-        shape.level_count = chain;
-        if fixed {
+        shape.level_count = shape.full_chain().min(last.saturating_sub(first) + 1);
+        if is_immutable {
             let is_view = self.is_view_of_a_part(gl_target);
             return Ok((shape, if is_view { GlStorage::View } else { GlStorage::Immutable }));
         }
@@ -162,18 +164,18 @@ impl Gl {
             return unsupported("it has a border; make it with border 0");
         }
         let faces = if target == Target::Cube { 6 } else { 1 };
-        let is_whole = |level| {
+        let is_complete = |level| {
             (0..faces).filter(|&face| (level, face) != (first, 0)).all(|face| {
-                plane(level, face).is_ok_and(|it| {
-                    it.internal == base.internal && it.size == shape.level_size(level)
+                plane(level, face).is_ok_and(|found| {
+                    found.internal == base.internal && found.size == shape.level_size(level)
                 })
             })
         };
-        if !is_whole(first) {
+        if !is_complete(first) {
             return unsupported("its six faces differ in size or format, or some are missing");
         }
         // As for GL's samplers, a chain with a gap counts as its base level alone.
-        if !shape.levels().skip(1).all(is_whole) {
+        if !shape.levels().skip(1).all(is_complete) {
             shape.level_count = 1;
         }
         Ok((shape, GlStorage::Mutable))
@@ -200,7 +202,7 @@ impl Gl {
         if self.is_es() || self.sub_image.is_some() {
             return self.texture_parameter(target, glow::TEXTURE_IMMUTABLE_LEVELS).max(1) - 1;
         }
-        // That query is newer than GL 3.3.
+        // GL 3.3 lacks `TEXTURE_IMMUTABLE_LEVELS`, so count the levels that have a size.
         let side = |level, name| self.level_parameter(target, 0, level, name);
         let sides = [glow::TEXTURE_WIDTH, glow::TEXTURE_HEIGHT].map(|name| side(0, name));
         let depth = if target == glow::TEXTURE_3D { side(0, glow::TEXTURE_DEPTH) } else { 1 };
@@ -214,13 +216,12 @@ const MULTISAMPLED: &str = "it is multisampled; resolve it into a PixelBuffer wi
     PixelBuffer::read_from, or blit it to a created texture";
 
 fn image_shape(plane: &Plane, target: Target) -> Result<ImageShape> {
-    let reason = match plane.format {
-        _ if plane.multisampled => MULTISAMPLED.into(),
-        Some(format) => {
-            let (size, base_level) = (plane.size, plane.level);
-            return Ok(ImageShape { target, format, size, base_level, level_count: 1 });
-        }
-        None => plane.refusal(),
+    let Plane { object, size, level: base_level, .. } = *plane;
+    if plane.multisampled {
+        return Err(Error::Unsupported { object, reason: MULTISAMPLED.into() });
+    }
+    let Some(format) = plane.format else {
+        return Err(Error::Unsupported { object, reason: plane.refusal() });
     };
-    Err(Error::Unsupported { object: plane.object, reason })
+    Ok(ImageShape { target, format, size, base_level, level_count: 1 })
 }

@@ -16,9 +16,10 @@ const LAYOUT_GENERAL: u32 = 0x958D;
 const DEVICE_UUID: u32 = 0x9597;
 const DRIVER_UUID: u32 = 0x9598;
 
-/// The platform's opaque handle type, its functions' suffix, and its extensions' suffix.
-const HANDLE: (u32, &str, &str) =
-    if cfg!(windows) { (0x9587, "Win32HandleEXT", "_win32") } else { (0x9586, "FdEXT", "_fd") };
+/// `HANDLE_TYPE_OPAQUE_WIN32_EXT` or `HANDLE_TYPE_OPAQUE_FD_EXT`.
+const HANDLE_TYPE: u32 = if cfg!(windows) { 0x9587 } else { 0x9586 };
+const IMPORT_FUNCTION_SUFFIX: &str = if cfg!(windows) { "Win32HandleEXT" } else { "FdEXT" };
+const EXTENSION_SUFFIX: &str = if cfg!(windows) { "_win32" } else { "_fd" };
 
 pub(crate) struct External {
     sharing: Sharing,
@@ -47,11 +48,15 @@ impl Barriers {
             match shape {
                 Shape::Buffer(_) => {
                     self.buffers.push(object.name().get());
-                    self.written_buffers.extend(is_written.then_some(object.name()));
+                    if is_written {
+                        self.written_buffers.push(object.name());
+                    }
                 }
                 Shape::Image(image) => {
                     self.textures.push(object.name().get());
-                    self.written_textures.extend(is_written.then_some((object, *image)));
+                    if is_written {
+                        self.written_textures.push((object, *image));
+                    }
                 }
             }
         }
@@ -60,20 +65,19 @@ impl Barriers {
 
     /// # Safety
     /// `call` is `glSignalSemaphoreEXT` or `glWaitSemaphoreEXT` of the current context.
-    unsafe fn pass(
+    unsafe fn pass_to(
         &self,
         call: unsafe extern "system" fn(u32, u32, *const u32, u32, *const u32, *const u32),
         semaphore: u32,
     ) {
         let (buffers, textures) = (&self.buffers, &self.textures);
-        let counts = [buffers.len() as u32, textures.len() as u32];
         // SAFETY: the caller's promise; the counts are the lists', with a layout for each texture.
         unsafe {
             call(
                 semaphore,
-                counts[0],
+                buffers.len() as u32,
                 buffers.as_ptr(),
-                counts[1],
+                textures.len() as u32,
                 textures.as_ptr(),
                 self.layouts.as_ptr(),
             )
@@ -85,13 +89,16 @@ impl External {
     /// # Safety
     /// `loader` returns null, or the named function of the context behind `gl`.
     pub(super) unsafe fn load(gl: &glow::Context, loader: Loader) -> Result<Self, String> {
-        let needed =
-            ["GL_EXT_memory_object", "GL_EXT_semaphore"].map(|it| it.to_owned() + HANDLE.2);
-        if let Some(missing) = needed.iter().find(|&it| !gl.supported_extensions().contains(it)) {
+        let needed = ["GL_EXT_memory_object", "GL_EXT_semaphore"]
+            .map(|name| name.to_owned() + EXTENSION_SUFFIX);
+        if let Some(missing) = needed.iter().find(|&name| !gl.supported_extensions().contains(name))
+        {
             return Err(format!("this GL lacks {missing}; NVIDIA's own driver has it"));
         }
         // SAFETY: the caller's promise.
-        let tables = unsafe { Sharing::load(loader, "EXT").zip(Imports::load(loader, HANDLE.1)) };
+        let tables = unsafe {
+            Sharing::load(loader, "EXT").zip(Imports::load(loader, IMPORT_FUNCTION_SUFFIX))
+        };
         let (sharing, imports) = tables.ok_or("the GL loader lacks the EXT_semaphore functions")?;
         Ok(Self { sharing, imports })
     }
@@ -129,7 +136,8 @@ impl Gl {
         size: u64,
         dedicated: bool,
     ) -> Result<Owned<u32>> {
-        let (External { sharing, imports }, mut name) = (self.external()?, 0);
+        let External { sharing, imports } = self.external()?;
+        let mut name = 0;
         // SAFETY: the context is current, the pointers are valid, and the handle is open.
         unsafe {
             (sharing.CreateMemoryObjects)(1, &mut name);
@@ -137,7 +145,7 @@ impl Gl {
             (sharing.MemoryObjectParameteriv)(name, DEDICATED_MEMORY_OBJECT, &i32::from(dedicated));
             handle.import(|raw| {
                 self.checked("glImportMemoryEXT", || {
-                    (imports.ImportMemory)(name, size, HANDLE.0, raw);
+                    (imports.ImportMemory)(name, size, HANDLE_TYPE, raw);
                     Ok(())
                 })
             })?;
@@ -147,14 +155,15 @@ impl Gl {
 
     pub fn import_semaphore(self: &Rc<Self>, handle: OsHandle) -> Result<Owned<u32>> {
         let _users_error = self.keep_users_error();
-        let (External { sharing, imports }, mut name) = (self.external()?, 0);
+        let External { sharing, imports } = self.external()?;
+        let mut name = 0;
         // SAFETY: the context is current, the pointer is valid, and the handle is open.
         unsafe {
             (sharing.GenSemaphores)(1, &mut name);
             let semaphore = Owned::new(self, name, Garbage::Semaphore(name));
             handle.import(|raw| {
                 self.checked("glImportSemaphoreEXT", || {
-                    (imports.ImportSemaphore)(name, HANDLE.0, raw);
+                    (imports.ImportSemaphore)(name, HANDLE_TYPE, raw);
                     Ok(())
                 })
             })?;
@@ -165,14 +174,16 @@ impl Gl {
     /// Gives a new object its storage in imported memory.
     pub fn place(&self, object: GlObject, shape: &Shape, memory: u32, offset: u64) -> Result<()> {
         let sharing = &self.external()?.sharing;
-        let (_bound, target) = (self.bind_object(object), object.gl_target());
+        let _bound = self.bind_object(object);
+        let target = object.gl_target();
         // SAFETY: the context is current.
         unsafe {
             let Shape::Image(image) = shape else {
                 (sharing.BufferStorageMem)(target, shape.bytes() as isize, memory, offset);
                 return Ok(());
             };
-            let (format, levels) = (image.format.row().gl, image.level_count as i32);
+            let format = image.format.row().gl;
+            let levels = image.level_count as i32;
             let [width, height, depth] = signed(image.size);
             self.glow.tex_parameter_i32(target, TEXTURE_TILING, OPTIMAL_TILING);
             if image.target.has_depth() {
@@ -186,12 +197,12 @@ impl Gl {
         Ok(())
     }
 
-    /// The flush submits the signal, which must come before its wait.
+    /// Signals and flushes: GL must have submitted the signal before CUDA queues its wait.
     pub fn signal(&self, semaphore: u32, barriers: &Barriers) {
         if let Ok(external) = &self.external {
             // SAFETY: the context is current.
             unsafe {
-                barriers.pass(external.sharing.SignalSemaphore, semaphore);
+                barriers.pass_to(external.sharing.SignalSemaphore, semaphore);
                 self.glow.flush();
             }
         }
@@ -200,7 +211,7 @@ impl Gl {
     pub fn wait(&self, semaphore: u32, barriers: &Barriers) {
         if let Ok(external) = &self.external {
             // SAFETY: the context is current.
-            unsafe { barriers.pass(external.sharing.WaitSemaphore, semaphore) }
+            unsafe { barriers.pass_to(external.sharing.WaitSemaphore, semaphore) }
         }
         // The wait does not discard the copies that NVIDIA's driver keeps on the host.
         let buffers = self.discard_buffer_copies(&barriers.written_buffers);

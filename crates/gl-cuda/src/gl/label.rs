@@ -12,6 +12,7 @@ pub(super) struct Tag(String);
 
 impl Tag {
     const PREFIX: &str = " [gl-cuda ";
+    /// The prefix, 12 hexadecimal digits and a bracket.
     const LENGTH: usize = Self::PREFIX.len() + 13;
 
     fn find(label: &[u8]) -> Option<std::ops::Range<usize>> {
@@ -22,7 +23,8 @@ impl Tag {
 
 impl Gl {
     fn with_label<T>(&self, object: GlObject, read: impl FnOnce(&[u8]) -> T) -> T {
-        let (mut text, mut length) = ([0; CAPACITY], 0);
+        let mut text = [0; CAPACITY];
+        let mut length = 0;
         if let Some(labels) = &self.labels {
             let (kind, name) = (identifier(object), object.name().get());
             // SAFETY: the context is current, and `text` has the capacity that GL is told.
@@ -63,7 +65,7 @@ impl Gl {
         self.write_label(object, &label.as_bytes()[..end]);
     }
 
-    /// `None` without KHR_debug, or if the user's label leaves no room.
+    /// Adds a new tag to the label. `None` without KHR_debug, or if the label leaves no room.
     pub(super) fn tag(&self, object: GlObject) -> Option<Tag> {
         let mut label = self.untagged(object);
         if self.labels.is_none() || label.len() + Tag::LENGTH >= CAPACITY {

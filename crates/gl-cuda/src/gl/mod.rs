@@ -21,9 +21,11 @@ mod object;
 mod pixel_transfer;
 mod pixels;
 mod plane;
+mod plane_query;
 mod program;
 mod state;
 mod touch;
+mod witness;
 
 pub(crate) use claim::NameClaim;
 pub(crate) use context::Gl;

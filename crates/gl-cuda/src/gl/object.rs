@@ -8,7 +8,7 @@ use crate::{
 use glow::{HasContext, NativeBuffer, NativeRenderbuffer, NativeTexture};
 use std::{ptr::null, rc::Rc, time::Duration};
 
-pub(super) const LASTING_MAP: u32 =
+pub(super) const PERSISTENT_MAP: u32 =
     glow::MAP_READ_BIT | glow::MAP_WRITE_BIT | glow::MAP_PERSISTENT_BIT | glow::MAP_COHERENT_BIT;
 
 /// An object that holds data.
@@ -42,6 +42,7 @@ impl GlObject {
     }
 }
 
+/// Anything that [`Gl::delete`] can delete.
 #[derive(Clone, Copy)]
 pub(super) enum Garbage {
     Object(GlObject),
@@ -70,9 +71,11 @@ impl<T> Owned<T> {
 
 impl<T> Drop for Owned<T> {
     fn drop(&mut self) {
-        match self.garbage {
-            Some(garbage) if self.gl.identity.is_usable() => self.gl.delete(garbage),
-            waiting => self.gl.garbage.borrow_mut().extend(waiting),
+        let Some(garbage) = self.garbage else { return };
+        if self.gl.identity.is_usable() {
+            self.gl.delete(garbage);
+        } else {
+            self.gl.garbage.borrow_mut().push(garbage);
         }
     }
 }
@@ -107,6 +110,7 @@ impl Fence {
     }
 }
 
+/// The error for a `glGen*` call, or its kin, that gave no name.
 pub(super) fn no_name(reason: String) -> Error {
     Error::System { call: "making a GL object", reason }
 }
@@ -115,38 +119,49 @@ impl Gl {
     pub fn fence(self: &Rc<Self>) -> Result<Fence> {
         // SAFETY: the context is current.
         let fence = unsafe { self.glow.fence_sync(glow::SYNC_GPU_COMMANDS_COMPLETE, 0) };
-        fence.map(|fence| Owned::new(self, fence, Garbage::Fence(fence))).map_err(no_name)
+        let fence = fence.map_err(no_name)?;
+        Ok(Owned::new(self, fence, Garbage::Fence(fence)))
     }
 
-    /// As `finish`, but it does not outwait CUDA's context.
+    /// As `finish`, but it gives up with an error when CUDA's context ends.
     pub fn wait_until_idle(self: &Rc<Self>) -> Result<()> {
-        self.fence()?.wait(Deadline::NEVER).map(drop)
+        self.fence()?.wait(Deadline::NEVER)?;
+        Ok(())
     }
 
     /// A name with no storage yet.
     pub fn generate(self: &Rc<Self>, shape: &Shape, renderbuffer: bool) -> Result<Owned<GlObject>> {
-        self.generate_unowned(shape, renderbuffer)
-            .map(|object| Owned::new(self, object, Garbage::Object(object)))
+        let object = match shape {
+            Shape::Buffer(_) => self.generate_buffer()?,
+            Shape::Image(_) if renderbuffer => self.generate_renderbuffer()?,
+            Shape::Image(image) => self.generate_texture(image.target)?,
+        };
+        Ok(self.own(object))
     }
 
-    pub(super) fn generate_unowned(&self, shape: &Shape, renderbuffer: bool) -> Result<GlObject> {
-        let gl = &self.glow;
+    pub(super) fn own(self: &Rc<Self>, object: GlObject) -> Owned<GlObject> {
+        Owned::new(self, object, Garbage::Object(object))
+    }
+
+    pub(super) fn generate_buffer(&self) -> Result<GlObject> {
         // SAFETY: the context is current.
-        unsafe {
-            match shape {
-                Shape::Buffer(_) => gl.create_buffer().map(|it| GlObject::Buffer(it.0)),
-                _ if renderbuffer => {
-                    gl.create_renderbuffer().map(|it| GlObject::Renderbuffer(it.0))
-                }
-                Shape::Image(image) => {
-                    gl.create_texture().map(|it| GlObject::Texture(it.0, image.target))
-                }
-            }
-        }
-        .map_err(no_name)
+        let buffer = unsafe { self.glow.create_buffer() }.map_err(no_name)?;
+        Ok(GlObject::Buffer(buffer.0))
     }
 
-    /// Gives a new object storage of GL's own, fixed where GL can fix it.
+    pub(super) fn generate_texture(&self, target: Target) -> Result<GlObject> {
+        // SAFETY: the context is current.
+        let texture = unsafe { self.glow.create_texture() }.map_err(no_name)?;
+        Ok(GlObject::Texture(texture.0, target))
+    }
+
+    pub(super) fn generate_renderbuffer(&self) -> Result<GlObject> {
+        // SAFETY: the context is current.
+        let renderbuffer = unsafe { self.glow.create_renderbuffer() }.map_err(no_name)?;
+        Ok(GlObject::Renderbuffer(renderbuffer.0))
+    }
+
+    /// Gives a new object storage of GL's own, which is immutable if GL has such storage.
     pub fn allocate(&self, object: GlObject, shape: &Shape, mappable: bool) {
         let _bound = self.bind_object(object);
         let target = object.gl_target();
@@ -154,13 +169,14 @@ impl Gl {
         unsafe {
             let Shape::Image(image) = shape else {
                 let bytes = shape.bytes() as isize;
-                let flags = glow::DYNAMIC_STORAGE_BIT | if mappable { LASTING_MAP } else { 0 };
+                let flags = glow::DYNAMIC_STORAGE_BIT | if mappable { PERSISTENT_MAP } else { 0 };
                 return match &self.buffer_storage {
                     Some(storage) => (storage.BufferStorage)(target, bytes, null(), flags),
                     None => (self.core.BufferData)(target, bytes, null(), glow::DYNAMIC_COPY),
                 };
             };
-            let (format, levels) = (image.format.row().gl, image.level_count as i32);
+            let format = image.format.row().gl;
+            let levels = image.level_count as i32;
             let [width, height, depth] = signed(image.size);
             if target == glow::RENDERBUFFER {
                 self.glow.renderbuffer_storage(target, format, width, height);
@@ -172,18 +188,20 @@ impl Gl {
         }
     }
 
-    /// With GL's defaults, a picture's edges bleed into each other, and one that cannot be filtered
-    /// is incomplete and reads as black.
+    /// Sets a new texture's filters and wrapping. With GL's defaults its opposite edges bleed into
+    /// each other, and a format that cannot be filtered reads as black.
     pub fn set_sampling(&self, object: GlObject, shape: &Shape) {
         let GlObject::Texture(..) = object else { return };
-        let (_bound, image) = (self.bind_object(object), shape.image());
-        let (within, between) = match self.can_filter(image.format) {
-            true => (glow::LINEAR, glow::LINEAR_MIPMAP_LINEAR),
-            false => (glow::NEAREST, glow::NEAREST_MIPMAP_NEAREST),
+        let _bound = self.bind_object(object);
+        let image = shape.image();
+        let (filter, mipmap_filter) = if self.can_filter(image.format) {
+            (glow::LINEAR, glow::LINEAR_MIPMAP_LINEAR)
+        } else {
+            (glow::NEAREST, glow::NEAREST_MIPMAP_NEAREST)
         };
         for (name, value) in [
-            (glow::TEXTURE_MIN_FILTER, if image.level_count > 1 { between } else { within }),
-            (glow::TEXTURE_MAG_FILTER, within),
+            (glow::TEXTURE_MIN_FILTER, if image.level_count > 1 { mipmap_filter } else { filter }),
+            (glow::TEXTURE_MAG_FILTER, filter),
             (glow::TEXTURE_WRAP_S, glow::CLAMP_TO_EDGE),
             (glow::TEXTURE_WRAP_T, glow::CLAMP_TO_EDGE),
             (glow::TEXTURE_WRAP_R, glow::CLAMP_TO_EDGE),
@@ -203,8 +221,8 @@ impl Gl {
 
     /// Refuses an image that this context cannot make.
     pub fn check_limits(&self, shape: &ImageShape, renderbuffer: bool) -> Result<()> {
-        let limit = |name| self.integer(name) as u32;
-        let side = limit(match shape.target {
+        let get = |name| self.integer(name) as u32;
+        let side = get(match shape.target {
             _ if renderbuffer => glow::MAX_RENDERBUFFER_SIZE,
             Target::Rectangle if self.is_es() => return Err(self.lacks("make rectangle textures")),
             Target::Rectangle => glow::MAX_RECTANGLE_TEXTURE_SIZE,
@@ -214,7 +232,7 @@ impl Gl {
         });
         let depth = match shape.target {
             Target::Tex3d => side,
-            Target::Tex2dArray => limit(glow::MAX_ARRAY_TEXTURE_LAYERS),
+            Target::Tex2dArray => get(glow::MAX_ARRAY_TEXTURE_LAYERS),
             _ => shape.size.depth,
         };
         let limit = Extent::from([side, side, depth]);
@@ -227,6 +245,7 @@ impl Gl {
         Err(Error::InvalidSize { what: format!("a {shape}"), rule })
     }
 
+    /// The error for something that this GL cannot do. `needed` starts with a verb.
     pub fn lacks(&self, needed: impl Into<String>) -> Error {
         Error::UnsupportedGl { version: self.version.clone(), needed: needed.into() }
     }
@@ -244,16 +263,22 @@ impl Gl {
                     gl.delete_renderbuffer(NativeRenderbuffer(name))
                 }
                 Garbage::Fence(fence) => gl.delete_sync(fence),
-                Garbage::Memory(name) => self.external.iter().for_each(|it| it.delete_memory(name)),
+                Garbage::Memory(name) => {
+                    if let Ok(external) = &self.external {
+                        external.delete_memory(name);
+                    }
+                }
                 Garbage::Semaphore(name) => {
-                    self.external.iter().for_each(|it| it.delete_semaphore(name))
+                    if let Ok(external) = &self.external {
+                        external.delete_semaphore(name);
+                    }
                 }
             }
         }
     }
 }
 
-/// Sizes have been checked against GL's limits, or come from GL.
+/// A size as GL takes it. It fits, as sizes have been checked against GL's limits or come from GL.
 pub(super) fn signed(size: Extent) -> [i32; 3] {
     <[u32; 3]>::from(size).map(|side| side as i32)
 }

@@ -45,11 +45,11 @@ impl Gl {
     }
 
     fn no_colour_matrix(&self, functions: &Compatibility) -> impl Sized {
-        let mut users = [0.0; 16];
+        let mut users_matrix = [0.0; 16];
         // SAFETY: the context is current, and a matrix has 16 values.
         unsafe {
-            self.glow.get_parameter_f32_slice(COLOR_MATRIX, &mut users);
-            swap(users, IDENTITY, move |matrix| {
+            self.glow.get_parameter_f32_slice(COLOR_MATRIX, &mut users_matrix);
+            swap(users_matrix, IDENTITY, move |matrix| {
                 let set_mode = |mode| (functions.MatrixMode)(mode);
                 let _mode = swap(self.integer(MATRIX_MODE) as u32, glow::COLOR, set_mode);
                 (functions.LoadMatrixf)(matrix.as_ptr());

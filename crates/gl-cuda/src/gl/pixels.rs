@@ -25,8 +25,8 @@ impl Pixels<'_> {
         if let Self::Buffer(name, _) = *self { Some(name) } else { None }
     }
 
-    /// Safe callers cannot make GL run past the end of a slice.
-    fn check(&self, slab: Slab, format: Format) {
+    /// Panics if a slice has not the slab's size, so that GL cannot run past its end.
+    fn assert_size(&self, slab: Slab, format: Format) {
         if let Self::Host(bytes) = self {
             assert_eq!(bytes.len(), slab.bytes(format));
         }
@@ -34,20 +34,21 @@ impl Pixels<'_> {
 }
 
 impl Gl {
-    /// Copies a slab to `pixels`, or from them, which may scramble those of the host.
+    /// Copies a slab to `pixels`, or from them. A write may overwrite the host's bytes, since on
+    /// GLES their padding is dropped in place.
     pub fn copy_slab(
         &self,
-        of: GlObject,
+        image: GlObject,
         shape: &ImageShape,
         slab: Slab,
         pixels: Pixels,
         transfer: Transfer,
     ) -> Result<()> {
-        let copy = match transfer {
-            Transfer::Read => Self::pack,
-            Transfer::Write => Self::unpack,
-        };
-        copy(self, &Plane::of(of, shape, slab.level), shape.format, slab, pixels)
+        let plane = Plane::of(image, shape, slab.level);
+        match transfer {
+            Transfer::Read => self.pack(&plane, shape.format, slab, pixels),
+            Transfer::Write => self.unpack(&plane, shape.format, slab, pixels),
+        }
     }
 
     /// Whether texels of this format can go through a buffer. GLES cannot drop their padding.
@@ -70,17 +71,14 @@ impl Gl {
     ) -> Result<()> {
         let mut offset = 0;
         for slab in Slab::split(shape, usize::MAX) {
-            // The shader must know whether the format is an unsized one.
-            let by_shader = offset == 0 && shape.target == Target::Tex2d && {
+            let mut by_shader = false;
+            if offset == 0 && shape.target == Target::Tex2d {
+                // Ask GL for the plane: the shader must know whether its format is an unsized one.
                 let level = GlImage::TextureLevel(image.name(), slab.level);
-                let real = self.plane(level, shape, transfer, |_| Some(image.gl_target()))?;
-                self.compute_transfer(
-                    &real,
-                    &ImageShape::flat(shape.format, slab.size),
-                    buffer,
-                    transfer,
-                )
-            };
+                let plane = self.plane(level, shape, transfer, |_| Some(image.gl_target()))?;
+                let picture = ImageShape::flat(shape.format, slab.size);
+                by_shader = self.compute_transfer(&plane, &picture, buffer, transfer);
+            }
             if !by_shader {
                 self.barrier();
                 self.copy_slab(image, shape, slab, Pixels::Buffer(buffer, offset), transfer)?;
@@ -103,8 +101,11 @@ impl Gl {
             return Ok(());
         }
         self.barrier();
-        let transfer = if transfer == Transfer::Write { Self::unpack } else { Self::pack };
-        transfer(self, plane, picture.format, plane.slab(), Pixels::Buffer(buffer, 0))
+        let pixels = Pixels::Buffer(buffer, 0);
+        match transfer {
+            Transfer::Read => self.pack(plane, picture.format, plane.slab(), pixels),
+            Transfer::Write => self.unpack(plane, picture.format, plane.slab(), pixels),
+        }
     }
 
     /// GL converts only within a family: integers, depths, stencils, and all other colours.
@@ -123,14 +124,9 @@ impl Gl {
         if fits { Ok(()) } else { Err(does_not_convert(plane, picture.format)) }
     }
 
-    pub(super) fn pack(
-        &self,
-        plane: &Plane,
-        format: Format,
-        slab: Slab,
-        mut to: Pixels,
-    ) -> Result<()> {
-        to.check(slab, format);
+    /// Reads a slab of `plane` as texels of `format`.
+    pub(super) fn pack(&self, plane: &Plane, format: Format, slab: Slab, to: Pixels) -> Result<()> {
+        to.assert_size(slab, format);
         let (layout, ty) =
             plane.layout_as(format).ok_or_else(|| does_not_convert(plane, format))?;
         if plane.multisampled {
@@ -139,9 +135,9 @@ impl Gl {
             return self.pack(&resolved, format, resolved.slab(), to);
         }
         let _pixels = self.plain_pixels(glow::PIXEL_PACK_BUFFER, to.buffer());
-        let ([width, height, depth], row) = (signed(slab.size), slab.row as i32);
         if let (Some(functions), ObjectId::Texture(name)) = (&self.sub_image, plane.object) {
-            let (level, layer) = (slab.level as i32, slab.layer as i32);
+            let [width, height, depth] = signed(slab.size);
+            let [level, y, z] = [slab.level, slab.row, slab.layer].map(|value| value as i32);
             let bytes = slab.bytes(format).try_into().unwrap_or(i32::MAX);
             let address = match to {
                 Pixels::Host(bytes) => bytes.as_mut_ptr(),
@@ -150,23 +146,25 @@ impl Gl {
             let read = functions.GetTextureSubImage;
             // SAFETY: the context is current, and GL writes at most `bytes` bytes.
             unsafe {
-                read(
-                    name.get(),
-                    level,
-                    0,
-                    row,
-                    layer,
-                    width,
-                    height,
-                    depth,
-                    layout,
-                    ty,
-                    bytes,
-                    address,
-                )
+                read(name.get(), level, 0, y, z, width, height, depth, layout, ty, bytes, address)
             };
             return Ok(());
         }
+        self.pack_through_framebuffer(plane, format, (layout, ty), slab, to)
+    }
+
+    /// Reads layer by layer with `glReadPixels`. `pack` has checked the size of `to`, and has set
+    /// GL's packing state.
+    fn pack_through_framebuffer(
+        &self,
+        plane: &Plane,
+        format: Format,
+        (layout, ty): (u32, u32),
+        slab: Slab,
+        mut to: Pixels,
+    ) -> Result<()> {
+        let [width, height, depth] = signed(slab.size);
+        let row = slab.row as i32;
         let _plain = self.plain_framebuffer();
         let layer_bytes = slab.bytes(format) / depth as usize;
         for index in 0..slab.size.depth {
@@ -193,14 +191,13 @@ impl Gl {
 
     /// GLES reads one fixed layout for each class of colour, and one of the driver's choice.
     fn es_can_read(&self, plane: &Plane, format: Format) -> bool {
+        if plane.has_depth || plane.has_stencil {
+            return self.has_extension(match format.row().class {
+                Class::Depth => "GL_NV_read_depth",
+                _ => "GL_NV_read_stencil",
+            });
+        }
         let always = match plane.format.map_or(Class::Unorm, |format| format.row().class) {
-            _ if plane.has_depth || plane.has_stencil => {
-                let needs = match format.row().class {
-                    Class::Depth => "GL_NV_read_depth",
-                    _ => "GL_NV_read_stencil",
-                };
-                return self.has_extension(needs);
-            }
             Class::Uint => Format::Rgba32Ui,
             Class::Sint => Format::Rgba32I,
             Class::Float => Format::Rgba32F,
@@ -215,6 +212,7 @@ impl Gl {
         [always.row().pack, chosen].contains(&format.row().pack)
     }
 
+    /// Writes texels of `format` to a slab of `plane`.
     pub(super) fn unpack(
         &self,
         plane: &Plane,
@@ -222,7 +220,7 @@ impl Gl {
         slab: Slab,
         from: Pixels,
     ) -> Result<()> {
-        from.check(slab, format);
+        from.assert_size(slab, format);
         let object = plane.object;
         let refuse = |reason: &str| Err(Error::Unsupported { object, reason: reason.into() });
         if plane.multisampled || plane.compressed {
@@ -238,11 +236,12 @@ impl Gl {
         let (mut layout, ty) =
             plane.layout_as(format).ok_or_else(|| does_not_convert(plane, format))?;
         if !matches!(object, ObjectId::Texture(_)) {
+            // GL uploads only to textures, so upload to one of ours and blit from that.
             let like =
                 Plane::known(object, plane.target, plane.format.unwrap_or(format), slab.size);
-            let between = self.scratch_texture(&self.scratch.upload, &like)?;
-            self.unpack(&between, format, between.slab(), from)?;
-            return self.blit((&between, 0), plane, format, slab.size, slab.row);
+            let scratch = self.scratch_texture(&self.scratch.upload, &like)?;
+            self.unpack(&scratch, format, scratch.slab(), from)?;
+            return self.blit((&scratch, 0), plane, format, slab.size, slab.row);
         }
         let _pixels = self.plain_pixels(glow::PIXEL_UNPACK_BUFFER, from.buffer());
         // GLES converts nothing, not even by dropping the fourth channel.
@@ -286,7 +285,8 @@ fn does_not_convert(plane: &Plane, format: Format) -> Error {
 
 /// Squeezes four-channel texels to three channels, in place.
 fn drop_padding(bytes: &mut [u8], texel: usize) -> &[u8] {
-    let (count, kept) = (bytes.len() / texel, texel / 4 * 3);
+    let count = bytes.len() / texel;
+    let kept = texel / 4 * 3;
     for index in 1..count {
         bytes.copy_within(index * texel..index * texel + kept, index * kept);
     }

@@ -1,4 +1,4 @@
-//! Compiles our compute shaders, and runs one in place of the user's program without a trace.
+//! Compiles our compute shaders, and saves and restores the state that running one changes.
 
 use super::{Gl, state::swap};
 use crate::types::GlName;
@@ -64,22 +64,22 @@ impl Gl {
         let is_capturing = self.integer(glow::TRANSFORM_FEEDBACK_ACTIVE) != 0;
         // A program stays in use after it is deleted, or fails to link again, but only until
         // another takes its place.
-        let can_come_back = |program| {
+        let can_be_restored = |program| {
             // SAFETY: the context is current, and each answer is one integer.
             let get = |name| unsafe { self.glow.get_program_parameter_i32(program, name) };
             get(glow::DELETE_STATUS) == 0 && get(glow::LINK_STATUS) != 0
         };
-        !is_capturing && self.current_program().is_none_or(can_come_back)
+        !is_capturing && self.current_program().is_none_or(can_be_restored)
     }
 
     /// Uses `program` until the guard drops. The caller has asked `can_change_program`.
     pub(super) fn use_program(&self, program: glow::Program) -> impl Sized {
-        let users = self.current_program();
-        let subroutines = self.keep_subroutines(users);
+        let users_program = self.current_program();
+        let subroutines = self.keep_subroutines(users_program);
         // SAFETY: the context is current.
         let set = |program| unsafe { self.glow.use_program(program) };
         // A tuple drops from the left, so the program is back before its subroutines are set.
-        (swap(users, Some(program), set), subroutines)
+        (swap(users_program, Some(program), set), subroutines)
     }
 
     /// Any change of program resets the subroutine uniforms, so the guard sets them again.

@@ -69,7 +69,10 @@ impl Gl {
             glow::DRAW_FRAMEBUFFER => glow::DRAW_FRAMEBUFFER_BINDING,
             glow::RENDERBUFFER => glow::RENDERBUFFER_BINDING,
             // The two copy targets are their own queries.
-            _ => TEXTURE_TARGETS.iter().find(|known| known.0 == target).map_or(target, |it| it.1),
+            _ => TEXTURE_TARGETS
+                .iter()
+                .find(|&&(known, _)| known == target)
+                .map_or(target, |&(_, query)| query),
         };
         GlName::new(self.integer(binding) as u32)
     }
@@ -109,9 +112,8 @@ impl Gl {
     pub(super) fn disable(&self, capability: u32) -> impl Sized {
         // SAFETY: the context is current.
         unsafe {
-            swap(self.glow.is_enabled(capability), false, move |on| match on {
-                true => self.glow.enable(capability),
-                false => self.glow.disable(capability),
+            swap(self.glow.is_enabled(capability), false, move |on| {
+                if on { self.glow.enable(capability) } else { self.glow.disable(capability) }
             })
         }
     }
@@ -168,7 +170,7 @@ impl Gl {
 
     /// Makes pixels go tightly packed and unchanged to or from `buffer`, or the host for `None`.
     pub(super) fn plain_pixels(&self, target: u32, buffer: Option<GlName>) -> impl Sized {
-        let (names, on_es) =
+        let (names, count_on_es) =
             if target == glow::PIXEL_PACK_BUFFER { (PACK, 4) } else { (UNPACK, 6) };
         let set = move |name, value| {
             // SAFETY: the context is current.
@@ -176,8 +178,10 @@ impl Gl {
             swap(self.integer(name), value, set)
         };
         let store: [_; 7] = std::array::from_fn(|index| {
-            let exists = index < on_es || !self.is_es();
-            exists.then(|| set(names[index], i32::from(index == 0)))
+            let exists = index < count_on_es || !self.is_es();
+            // Tight packing is an alignment of 1, and 0 for everything else.
+            let value = if index == 0 { 1 } else { 0 };
+            exists.then(|| set(names[index], value))
         });
         let upright = self.has_extension("GL_MESA_pack_invert").then(|| set(PACK_INVERT_MESA, 0));
         (store, upright, self.no_pixel_transfer(), self.bind(target, buffer))
