@@ -40,7 +40,8 @@ impl MipmappedArray {
         gather: bool,
         stream: Stream,
     ) -> Result<Self> {
-        let (mut raw, descriptor) = (Raw::NULL, descriptor(shape, gather));
+        let descriptor = descriptor(shape, gather);
+        let mut raw = Raw::NULL;
         // SAFETY: both pointers are valid.
         unsafe {
             cu_beside_captures!(
@@ -64,16 +65,20 @@ impl MipmappedArray {
                 stream,
             )
         });
-        stream.synchronize().and(copied).map(|()| array)
+        // Wait even if a copy failed, since the earlier ones still read `zeroes`.
+        stream.synchronize()?;
+        copied?;
+        Ok(array)
     }
 
     /// Refuses an image that is larger than the device's surfaces can be, or that it cannot gather from.
     pub fn check_limits(context: &Context, shape: &Shape, gather: bool) -> Result<()> {
         let Shape::Image(shape) = shape else { return Ok(()) };
         if gather && !matches!(shape.target, Target::Tex2d | Target::Rectangle) {
-            let (what, rule) =
-                (format!("a {shape} for gather"), "CUDA gathers only from 2D images");
-            return Err(Error::InvalidSize { what, rule: rule.into() });
+            return Err(Error::InvalidSize {
+                what: format!("a {shape} for gather"),
+                rule: "CUDA gathers only from 2D images".into(),
+            });
         }
         let (width, height, depth) = match shape.target {
             Target::Tex2d | Target::Rectangle => (
@@ -97,15 +102,18 @@ impl MipmappedArray {
                 Some(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_LAYERED_LAYERS),
             ),
         };
-        let depth = depth.map_or(Ok(shape.size.depth), |depth| context.attribute(depth))?;
+        let depth = match depth {
+            Some(attribute) => context.attribute(attribute)?,
+            None => shape.size.depth,
+        };
         let limit = Extent::from([context.attribute(width)?, context.attribute(height)?, depth]);
-        match shape.size.fits_in(limit) {
-            true => Ok(()),
-            false => Err(Error::InvalidSize {
+        if !shape.size.fits_in(limit) {
+            return Err(Error::InvalidSize {
                 what: format!("a {shape}"),
                 rule: format!("CUDA's limit is {limit}"),
-            }),
+            });
         }
+        Ok(())
     }
 }
 
@@ -171,13 +179,14 @@ impl TextureSource {
                 resource.res.mipmap.hMipmappedArray = pyramid.0.0;
             }
         }
-        let (mut object, no_view) = (0, std::ptr::null());
+        let mut object = 0;
+        let no_view = std::ptr::null();
         // SAFETY: the caller's promise; the pointers are valid.
         unsafe {
             match sampling {
-                Some(how) => cu_beside_captures!(
+                Some(sampling) => cu_beside_captures!(
                     context,
-                    cuTexObjectCreate(&mut object, &resource, how, no_view)
+                    cuTexObjectCreate(&mut object, &resource, sampling, no_view)
                 ),
                 None => cu_beside_captures!(context, cuSurfObjectCreate(&mut object, &resource)),
             }

@@ -30,7 +30,7 @@ impl CopyEnd {
         }
     }
 
-    /// The pitch and the rows, where 0 means tightly packed.
+    /// The pitch and the rows. A stored 0 stands for those of a tightly packed box.
     fn strides(self, row_bytes: usize, height: usize) -> (usize, usize) {
         match self {
             Self::Host { pitch, rows, .. } | Self::Device { pitch, rows, .. } => {
@@ -40,6 +40,7 @@ impl CopyEnd {
         }
     }
 
+    /// The memory type, the array and the origin, as `CUDA_MEMCPY3D` takes them.
     fn parts(self) -> (sys::CUmemorytype, sys::CUarray, [usize; 3]) {
         match self {
             Self::Host { .. } => (CU_MEMORYTYPE_HOST, null_mut(), [0; 3]),
@@ -94,14 +95,16 @@ pub(crate) unsafe fn copy_box(
     texel_bytes: usize,
     stream: Stream,
 ) -> Result<()> {
-    let (row_bytes, height) = (size.width as usize * texel_bytes, size.height as usize);
-    let ((from_type, from_array, from_at), (to_type, to_array, to_at)) = (from.parts(), to.parts());
+    let row_bytes = size.width as usize * texel_bytes;
+    let height = size.height as usize;
+    let (from_type, from_array, from_origin) = from.parts();
+    let (to_type, to_array, to_origin) = to.parts();
     let (from_pitch, from_rows) = from.strides(row_bytes, height);
     let (to_pitch, to_rows) = to.strides(row_bytes, height);
     let copy = sys::CUDA_MEMCPY3D {
-        srcXInBytes: from_at[0] * texel_bytes,
-        srcY: from_at[1],
-        srcZ: from_at[2],
+        srcXInBytes: from_origin[0] * texel_bytes,
+        srcY: from_origin[1],
+        srcZ: from_origin[2],
         srcLOD: 0,
         srcMemoryType: from_type,
         srcHost: from.address() as _,
@@ -110,9 +113,9 @@ pub(crate) unsafe fn copy_box(
         reserved0: null_mut(),
         srcPitch: from_pitch,
         srcHeight: from_rows,
-        dstXInBytes: to_at[0] * texel_bytes,
-        dstY: to_at[1],
-        dstZ: to_at[2],
+        dstXInBytes: to_origin[0] * texel_bytes,
+        dstY: to_origin[1],
+        dstZ: to_origin[2],
         dstLOD: 0,
         dstMemoryType: to_type,
         dstHost: to.address() as _,

@@ -71,7 +71,8 @@ impl Driver {
         &self,
         query: impl FnOnce(*mut u32, *mut CUdevice, u32) -> CUresult,
     ) -> Result<Vec<CudaDevice>, CUresult> {
-        let (mut count, mut found) = (0, vec![0; self.devices.len()]);
+        let mut count = 0;
+        let mut found = vec![0; self.devices.len()];
         query(&mut count, found.as_mut_ptr(), found.len() as u32).result()?;
         found.truncate(count as usize);
         let found: Vec<_> = found.into_iter().filter_map(|raw| self.device(raw).cloned()).collect();

@@ -37,9 +37,10 @@ impl ExternalMemory {
         let mut raw = Raw::NULL;
         handle.import(|handle| {
             let descriptor = sys::CUDA_EXTERNAL_MEMORY_HANDLE_DESC {
-                type_: match cfg!(windows) {
-                    true => CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32,
-                    false => CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD,
+                type_: if cfg!(windows) {
+                    CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32
+                } else {
+                    CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD
                 },
                 handle: handle_union!(
                     sys::CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st__bindgen_ty_1,
@@ -57,7 +58,8 @@ impl ExternalMemory {
 
     /// Maps the first `size` bytes.
     pub fn map_buffer(&self, size: u64) -> Result<DeviceMemory> {
-        let (mut address, context) = (0, self.context.clone());
+        let context = self.context.clone();
+        let mut address = 0;
         let range =
             sys::CUDA_EXTERNAL_MEMORY_BUFFER_DESC { offset: 0, size, flags: 0, reserved: [0; 16] };
         // SAFETY: the pointers are valid, and the driver checks the range.
@@ -85,7 +87,8 @@ impl ExternalMemory {
         if !matches!(shape.format.row().class, Class::Depth | Class::Stencil) {
             image.arrayDesc.Flags |= sys::CUDA_ARRAY3D_COLOR_ATTACHMENT;
         }
-        let (mut raw, context) = (Raw::NULL, self.context.clone());
+        let context = self.context.clone();
+        let mut raw = Raw::NULL;
         // SAFETY: the pointers are valid, and the driver checks the range.
         unsafe {
             cu_beside_captures!(
@@ -117,9 +120,10 @@ impl ExternalSemaphore {
         let mut raw = Raw::NULL;
         handle.import(|handle| {
             let descriptor = sys::CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC {
-                type_: match cfg!(windows) {
-                    true => CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_WIN32,
-                    false => CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD,
+                type_: if cfg!(windows) {
+                    CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_WIN32
+                } else {
+                    CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD
                 },
                 handle: handle_union!(
                     sys::CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st__bindgen_ty_1,

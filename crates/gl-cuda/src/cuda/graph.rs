@@ -10,8 +10,10 @@ const NO_DESTRUCTOR_SYNC: u32 = 1;
 impl Stream<'_> {
     /// Makes the capture that this stream is in fail, so that no graph comes of it.
     pub fn spoil_capture(self) {
-        // Asking about a capturing stream is the mistake that does this, so it always fails.
-        drop(self.context.enter().and_then(|_current| self.is_idle()));
+        // CUDA invalidates a capture when its stream is queried. The query's error is expected.
+        if let Ok(_current) = self.context.enter() {
+            _ = self.is_idle();
+        }
     }
 
     /// Keeps `value` alive for as long as the graph that this stream is capturing, any executable
@@ -41,7 +43,9 @@ impl Stream<'_> {
             )
             .inspect_err(|_| drop(Arc::from_raw(pointer)))?;
             let retained = cu!(context, cuGraphRetainUserObject(graph, owner, 1, 0));
-            retained.and(cu!(context, cuUserObjectRelease(owner, 1)))
+            // Give up our own reference even if the graph took none.
+            let released = cu!(context, cuUserObjectRelease(owner, 1));
+            retained.and(released)
         }
     }
 }

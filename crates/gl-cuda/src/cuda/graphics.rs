@@ -9,7 +9,7 @@ pub(crate) struct Resource {
     context: Arc<Context>,
     raw: Raw<c_void>,
     map_flags: u32,
-    /// Kept true by whoever maps it.
+    /// Whoever maps or unmaps the resource updates this, so that `drop` knows whether to unmap.
     pub is_mapped: bool,
 }
 
@@ -69,7 +69,8 @@ impl Resource {
         let get = self.functions().cuGraphicsResourceGetMappedPointer;
         // SAFETY: the resource is alive, and the pointers valid.
         let code = unsafe { get(&mut address, &mut size, self.raw.0) };
-        self.context.check("cuGraphicsResourceGetMappedPointer", code).map(|()| (address, size))
+        self.context.check("cuGraphicsResourceGetMappedPointer", code)?;
+        Ok((address, size))
     }
 
     /// One level of one face of a mapped cube map.
@@ -78,9 +79,8 @@ impl Resource {
         let get = self.functions().cuGraphicsSubResourceGetMappedArray;
         // SAFETY: the resource is alive, and the pointer valid.
         let code = unsafe { get(&mut raw, self.raw.0, face, level) };
-        self.context
-            .check("cuGraphicsSubResourceGetMappedArray", code)
-            .map(|()| Array(Raw(raw.cast())))
+        self.context.check("cuGraphicsSubResourceGetMappedArray", code)?;
+        Ok(Array(Raw(raw.cast())))
     }
 
     /// The levels of a mapped image.
@@ -96,7 +96,8 @@ impl Resource {
 
 impl Drop for Resource {
     fn drop(&mut self) {
-        // Unregistering waits for GL. If that may be stuck, the context's end has to do it.
+        // Unregistering waits for GL. If GL may be stuck, the resource stays registered until the
+        // CUDA context is destroyed.
         if self.context.life.check_gl().is_err() {
             return;
         }

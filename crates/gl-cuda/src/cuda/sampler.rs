@@ -119,10 +119,12 @@ impl Sampler {
 
     /// Refuses what the driver would refuse with a bare code, or change in silence.
     pub(crate) fn check(&self, image: &ImageShape) -> Result<()> {
-        self.single_level(image).map(|level| image.checked_level_size(level)).transpose()?;
+        if let Some(level) = self.single_level(image) {
+            image.checked_level_size(level)?;
+        }
         let blends = self.filter == Filter::Linear || self.mipmaps == Some(Filter::Linear);
         let repeats =
-            self.address.iter().any(|it| matches!(it, AddressMode::Wrap | AddressMode::Mirror));
+            self.address.iter().any(|mode| matches!(mode, AddressMode::Wrap | AddressMode::Mirror));
         let reason = if blends && self.reads_integers(image) {
             "integers cannot be filtered linearly; use Filter::Nearest"
         } else if repeats && !self.normalized {
@@ -138,7 +140,16 @@ impl Sampler {
             Filter::Nearest => CU_TR_FILTER_MODE_POINT,
             Filter::Linear => CU_TR_FILTER_MODE_LINEAR,
         };
-        let flag = |on: bool, flag: u32| if on { flag } else { 0 };
+        let mut flags = 0;
+        if self.reads_integers(image) {
+            flags |= sys::CU_TRSF_READ_AS_INTEGER;
+        }
+        if self.normalized || image.target == Target::Cube {
+            flags |= sys::CU_TRSF_NORMALIZED_COORDINATES;
+        }
+        if !self.raw && image.format.row().class == Class::Srgb {
+            flags |= sys::CU_TRSF_SRGB;
+        }
         sys::CUDA_TEXTURE_DESC {
             addressMode: self.address.map(|address| match address {
                 AddressMode::Clamp => CU_TR_ADDRESS_MODE_CLAMP,
@@ -147,12 +158,7 @@ impl Sampler {
                 AddressMode::Mirror => CU_TR_ADDRESS_MODE_MIRROR,
             }),
             filterMode: mode(self.filter),
-            flags: flag(self.reads_integers(image), sys::CU_TRSF_READ_AS_INTEGER)
-                | flag(
-                    self.normalized || image.target == Target::Cube,
-                    sys::CU_TRSF_NORMALIZED_COORDINATES,
-                )
-                | flag(!self.raw && image.format.row().class == Class::Srgb, sys::CU_TRSF_SRGB),
+            flags,
             maxAnisotropy: 1,
             mipmapFilterMode: mode(self.mipmaps.unwrap_or_default()),
             mipmapLevelBias: 0.0,

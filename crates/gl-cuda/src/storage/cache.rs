@@ -8,9 +8,10 @@ use crate::{
 use std::sync::Arc;
 
 /// More texture objects than this are kept only while a hand-over uses them.
-const KEPT: usize = 64;
-/// Outdated objects are destroyed this many at a time, one such batch late, so nothing waits.
-const BATCH: usize = 16;
+const MAX_KEPT: usize = 64;
+/// Outdated objects are destroyed in groups of at least this many. A group goes when the next one
+/// is full. By then the GPU has usually finished with it, so the host does not wait.
+const GROUP_SIZE: usize = 16;
 
 /// A way for a kernel to reach an image.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,7 +25,7 @@ struct Entry {
     reader: Reader,
     object: u64,
     /// The last hand-over that asked for it.
-    used: u64,
+    last_used: u64,
 }
 
 impl Drop for Entry {
@@ -33,7 +34,7 @@ impl Drop for Entry {
             Reader::Surface { .. } => ObjectKind::Surface,
             Reader::Texture(_) => ObjectKind::Texture,
         };
-        // SAFETY: we own it, and an entry drops after `Cache::passed` or its storage's last use.
+        // SAFETY: we own it, and it drops after `Cache::retired_event` or its storage's last use.
         unsafe { kind.destroy(&self.context, self.object) }
     }
 }
@@ -43,26 +44,28 @@ pub(super) struct Cache {
     live: Vec<Entry>,
     /// The hand-over and the arrays that `live` was last checked against.
     checked: Option<(u64, Pyramid)>,
+    /// No longer given out, but queued kernels may still use them.
     outdated: Vec<Entry>,
-    /// Out of use once `passed` has finished.
-    doomed: Vec<Entry>,
-    passed: Option<Event>,
+    /// The previous group of outdated objects. No kernel uses them once `retired_event` has passed.
+    retired: Vec<Entry>,
+    retired_event: Option<Event>,
 }
 
 impl Cache {
-    /// The hand-over's stream comes after every earlier use of the image.
+    /// If `outdated` is a full group, destroys the previous group and retires this one. An event on
+    /// the hand-over's stream covers it, as that stream comes after every earlier use of the image.
     fn destroy_outdated(&mut self, streams: &StreamSet) -> Result<()> {
-        if self.outdated.len() < BATCH || streams.main().is_capturing()? {
+        if self.outdated.len() < GROUP_SIZE || streams.main().is_capturing()? {
             return Ok(());
         }
-        let passed = match &self.passed {
+        let event = match &self.retired_event {
             Some(event) => event,
-            None => self.passed.insert(Event::new(streams.context())?),
+            None => self.retired_event.insert(Event::new(streams.context())?),
         };
-        passed.synchronize()?;
-        passed.record(streams.main())?;
-        self.doomed.clear();
-        std::mem::swap(&mut self.doomed, &mut self.outdated);
+        event.synchronize()?;
+        event.record(streams.main())?;
+        self.retired.clear();
+        std::mem::swap(&mut self.retired, &mut self.outdated);
         Ok(())
     }
 }
@@ -73,7 +76,8 @@ impl Storage {
         let cache = &mut *self.cache.lock();
         let context = streams.context();
         let now = streams.serial();
-        // Arrays of our own never move, so a quick frame need not ask about them.
+        // Only a Registered image's arrays can move. Others need no check, unless objects wait to
+        // be destroyed.
         let is_settled = self.transport != Transport::Registered && cache.outdated.is_empty();
         if !is_settled && cache.checked.is_none_or(|(serial, _)| serial != now) {
             self.check_reachable()?;
@@ -87,14 +91,22 @@ impl Storage {
             cache.checked = Some((now, pyramid));
         }
         if let Some(entry) = cache.live.iter_mut().find(|entry| entry.reader == reader) {
-            entry.used = now;
+            entry.last_used = now;
             return Ok(entry.object);
         }
-        if cache.live.len() >= KEPT {
-            let is_idle =
-                |it: &mut Entry| it.used != now && matches!(it.reader, Reader::Texture(_));
+        if cache.live.len() >= MAX_KEPT {
+            let is_idle = |entry: &mut Entry| {
+                entry.last_used != now && matches!(entry.reader, Reader::Texture(_))
+            };
             cache.outdated.extend(cache.live.extract_if(.., is_idle));
         }
+        let object = self.create_kernel_object(reader, context)?;
+        cache.live.push(Entry { context: context.clone(), reader, object, last_used: now });
+        Ok(object)
+    }
+
+    /// The caller puts the object in the cache.
+    fn create_kernel_object(&self, reader: Reader, context: &Context) -> Result<u64> {
         self.check_reachable()?;
         let _current = context.enter()?;
         let image = self.shape.image();
@@ -109,8 +121,6 @@ impl Storage {
             None => TextureSource::AllLevels(self.pyramid()?),
         };
         // SAFETY: the arrays are this image's, and the cache drops before they do.
-        let object = unsafe { source.create(context, sampling.as_ref()) }?;
-        cache.live.push(Entry { context: context.clone(), reader, object, used: now });
-        Ok(object)
+        unsafe { source.create(context, sampling.as_ref()) }
     }
 }

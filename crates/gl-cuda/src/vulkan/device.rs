@@ -15,6 +15,66 @@ struct Instance {
     entry: ManuallyDrop<ash::Entry>,
 }
 
+fn cannot_start(reason: String) -> Error {
+    Error::System { call: "starting Vulkan", reason }
+}
+
+impl Instance {
+    fn new() -> Result<Self> {
+        // SAFETY: the loader's initialisers ask nothing of us.
+        let entry = unsafe { ash::Entry::load() }.map_err(|error| {
+            cannot_start(format!("{error}; install the Vulkan loader (libvulkan1)"))
+        })?;
+        let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_1);
+        let info = vk::InstanceCreateInfo::default().application_info(&application);
+        // SAFETY: both structures outlive the call.
+        let raw =
+            unsafe { entry.create_instance(&info, None) }.map_err(failed("vkCreateInstance"))?;
+        Ok(Self { raw, entry: ManuallyDrop::new(entry) })
+    }
+
+    /// The physical device with these UUIDs, and the size of its largest allocation.
+    fn find_device(
+        &self,
+        uuid: [u8; 16],
+        driver_uuid: [u8; 16],
+    ) -> Result<(vk::PhysicalDevice, u64)> {
+        // SAFETY: the instance is alive.
+        let devices = unsafe { self.raw.enumerate_physical_devices() };
+        for physical in devices.map_err(failed("vkEnumeratePhysicalDevices"))? {
+            let mut ids = vk::PhysicalDeviceIDProperties::default();
+            let mut limits = vk::PhysicalDeviceMaintenance3Properties::default();
+            let mut properties =
+                vk::PhysicalDeviceProperties2::default().push_next(&mut ids).push_next(&mut limits);
+            // SAFETY: the physical device is the instance's, and the structures outlive the call.
+            unsafe { self.raw.get_physical_device_properties2(physical, &mut properties) };
+            if ids.device_uuid == uuid && ids.driver_uuid == driver_uuid {
+                return Ok((physical, limits.max_memory_allocation_size));
+            }
+        }
+        Err(cannot_start(
+            "no Vulkan device is the one that draws; install NVIDIA's Vulkan driver".into(),
+        ))
+    }
+
+    /// # Safety
+    /// `physical` is this instance's.
+    unsafe fn exports_semaphores(&self, physical: vk::PhysicalDevice) -> bool {
+        let question =
+            vk::PhysicalDeviceExternalSemaphoreInfo::default().handle_type(platform::SEMAPHORE);
+        let mut answer = vk::ExternalSemaphoreProperties::default();
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.raw.get_physical_device_external_semaphore_properties(
+                physical,
+                &question,
+                &mut answer,
+            )
+        };
+        answer.external_semaphore_features.contains(vk::ExternalSemaphoreFeatureFlags::EXPORTABLE)
+    }
+}
+
 impl Drop for Instance {
     fn drop(&mut self) {
         // SAFETY: its device, if it has one, was destroyed first, and the entry is not used again.
@@ -25,8 +85,8 @@ impl Drop for Instance {
     }
 }
 
-/// Vulkan unloads its drivers with the instance. NVIDIA's shares a core with its EGL driver, and
-/// takes every EGL context of the process along. So its file is made to stay.
+/// Keeps NVIDIA's Vulkan driver loaded for good. Vulkan unloads its drivers with the instance, and
+/// unloading this one destroys every EGL context of the process, as the two share a core.
 fn keep_driver_loaded() {
     if cfg!(unix) {
         // SAFETY: Vulkan is about to load the same file.
@@ -65,49 +125,14 @@ impl Device {
 
     fn open(uuid: [u8; 16], driver_uuid: [u8; 16]) -> Result<Self> {
         keep_driver_loaded();
-        let missing = |reason: String| Error::System { call: "starting Vulkan", reason };
-        // SAFETY: the loader's initialisers ask nothing of us, and every structure that is passed
+        let instance = Instance::new()?;
+        let (physical, max_allocation) = instance.find_device(uuid, driver_uuid)?;
+        // SAFETY: the physical device is the instance's, and every structure that is passed
         // outlives its call.
         unsafe {
-            let entry = ash::Entry::load().map_err(|error| {
-                missing(format!("{error}; install the Vulkan loader (libvulkan1)"))
-            })?;
-            let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_1);
-            let info = vk::InstanceCreateInfo::default().application_info(&application);
-            let raw = entry.create_instance(&info, None).map_err(failed("vkCreateInstance"))?;
-            let instance = Instance { raw, entry: ManuallyDrop::new(entry) };
-
-            let all = instance.raw.enumerate_physical_devices();
-            let found =
-                all.map_err(failed("vkEnumeratePhysicalDevices"))?.into_iter().find_map(|it| {
-                    let mut ids = vk::PhysicalDeviceIDProperties::default();
-                    let mut limits = vk::PhysicalDeviceMaintenance3Properties::default();
-                    let mut all = vk::PhysicalDeviceProperties2::default()
-                        .push_next(&mut ids)
-                        .push_next(&mut limits);
-                    instance.raw.get_physical_device_properties2(it, &mut all);
-                    ((ids.device_uuid, ids.driver_uuid) == (uuid, driver_uuid))
-                        .then_some((it, limits.max_memory_allocation_size))
-                });
-            let (physical, max_allocation) = found.ok_or_else(|| {
-                missing(
-                    "no Vulkan device is the one that draws; install NVIDIA's Vulkan driver".into(),
-                )
-            })?;
-
-            let question =
-                vk::PhysicalDeviceExternalSemaphoreInfo::default().handle_type(platform::SEMAPHORE);
-            let mut answer = vk::ExternalSemaphoreProperties::default();
-            instance.raw.get_physical_device_external_semaphore_properties(
-                physical,
-                &question,
-                &mut answer,
-            );
-            let features = answer.external_semaphore_features;
-            if !features.contains(vk::ExternalSemaphoreFeatureFlags::EXPORTABLE) {
-                return Err(missing("it cannot export semaphores".into()));
+            if !instance.exports_semaphores(physical) {
+                return Err(cannot_start("it cannot export semaphores".into()));
             }
-
             let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
             let extensions = [platform::memory::NAME.as_ptr(), platform::semaphore::NAME.as_ptr()];
             let info = vk::DeviceCreateInfo::default()
@@ -139,7 +164,7 @@ impl Drop for Device {
     fn drop(&mut self) {
         // SAFETY: everything made from it holds an `Arc` of it, so all of that is gone.
         release(|| unsafe { self.raw.destroy_device(None) });
-        // An empty list holds no memory, which a plug-in would leak at each unload.
+        // Free the list's memory with its last device, or a plug-in would leak it at each unload.
         let mut open = OPEN.lock();
         open.retain(|(_, device)| device.strong_count() > 0);
         open.shrink_to_fit();

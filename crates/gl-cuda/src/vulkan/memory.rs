@@ -21,7 +21,7 @@ pub(crate) struct Needs {
     template: Template,
 }
 
-/// One of the two is null.
+/// A Vulkan buffer or image with the shape of the GL object. The other of the two is null.
 struct Template {
     device: Arc<Device>,
     buffer: vk::Buffer,
@@ -70,13 +70,8 @@ impl Needs {
         }
         let vk::MemoryRequirements { size, alignment, memory_type_bits } =
             answer.memory_requirements;
-        let fits = |(kind, index): (&vk::MemoryType, u32)| {
-            let local = kind.property_flags.contains(vk::MemoryPropertyFlags::DEVICE_LOCAL);
-            (local && memory_type_bits >> index & 1 != 0).then_some(index)
-        };
-        let memory_type =
-            (device.memory_types.memory_types_as_slice().iter().zip(0..).find_map(fits))
-                .ok_or_else(|| unavailable(format!("Vulkan has no device memory for a {shape}")))?;
+        let memory_type = device_local_type(device, memory_type_bits)
+            .ok_or_else(|| unavailable(format!("Vulkan has no device memory for a {shape}")))?;
         // Vulkan does not ask for this, but GL garbles depths that it draws to a common block.
         let is_depth =
             matches!(shape, Shape::Image(image) if image.format.row().class == Class::Depth);
@@ -85,18 +80,61 @@ impl Needs {
             || export.contains(Export::DEDICATED_ONLY);
         Ok(Self { size, alignment, memory_type, dedicated, template })
     }
+
+    /// Allocates such memory, and gives `import` a handle each for GL and CUDA. From then on their
+    /// imports keep it alive. If it is dedicated, `size` is the object's own.
+    pub fn allocate<T>(
+        &self,
+        size: u64,
+        import: impl FnOnce([OsHandle; 2]) -> Result<T>,
+    ) -> Result<T> {
+        let Template { device, buffer, image } = &self.template;
+        let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(platform::MEMORY);
+        let mut dedication =
+            vk::MemoryDedicatedAllocateInfo::default().buffer(*buffer).image(*image);
+        let mut info = vk::MemoryAllocateInfo::default()
+            .allocation_size(size)
+            .memory_type_index(self.memory_type)
+            .push_next(&mut export);
+        if self.dedicated {
+            info = info.push_next(&mut dedication);
+        }
+        // SAFETY: the device and the template are alive, and the new memory is exportable. Vulkan
+        // never uses it, so it can be freed at any time.
+        unless_exiting(|| unsafe {
+            // Try even past the stated limit, since NVIDIA's driver allocates more than it states.
+            let raw = device.raw.allocate_memory(&info, None).map_err(|code| {
+                if size > device.max_allocation {
+                    unavailable(format!("Vulkan allocates at most {} bytes", device.max_allocation))
+                } else {
+                    failed("vkAllocateMemory")(code)
+                }
+            })?;
+            scopeguard::defer! { device.raw.free_memory(raw, None) }
+            let handle = platform::export_memory(&device.memory_export, raw);
+            import(for_both(handle.map_err(failed("exporting memory"))?)?)
+        })
+    }
+}
+
+/// The first memory type that is on the device, among those whose bit is set in `allowed`.
+fn device_local_type(device: &Device, allowed: u32) -> Option<u32> {
+    (0..).zip(device.memory_types.memory_types_as_slice()).find_map(|(index, memory_type)| {
+        let is_local = memory_type.property_flags.contains(vk::MemoryPropertyFlags::DEVICE_LOCAL);
+        (is_local && allowed & (1 << index) != 0).then_some(index)
+    })
 }
 
 /// What Vulkan can do with such an object's memory, if that includes exporting it.
 fn exportable(properties: vk::ExternalMemoryProperties, what: &str) -> Result<Export> {
     let features = properties.external_memory_features;
-    match features.contains(Export::EXPORTABLE) {
-        true => Ok(features),
-        false => Err(unavailable(format!("Vulkan cannot export the memory of {what}"))),
+    if !features.contains(Export::EXPORTABLE) {
+        return Err(unavailable(format!("Vulkan cannot export the memory of {what}")));
     }
+    Ok(features)
 }
 
-/// With every use that GL could put it to.
+/// Makes a buffer with every use that GL could put it to.
 fn create_buffer(device: &Device, size: u64) -> Result<(vk::Buffer, Export)> {
     use vk::BufferUsageFlags as Use;
     let usage = Use::TRANSFER_SRC
@@ -128,13 +166,12 @@ fn create_buffer(device: &Device, size: u64) -> Result<(vk::Buffer, Export)> {
     Ok((buffer.map_err(failed("vkCreateBuffer"))?, export))
 }
 
-/// With every supported usage and a mutable format, as `EXT_external_objects` asks.
-fn create_image(device: &Device, shape: &ImageShape) -> Result<(vk::Image, Export)> {
-    let (instance, format, size) = (device.instance(), shape.format.row().vulkan, shape.size);
+/// Every usage that the device supports for images of this format.
+fn supported_usage(device: &Device, format: vk::Format) -> Usage {
     // SAFETY: the physical device is the instance's.
     let features =
-        unsafe { instance.get_physical_device_format_properties(device.physical, format) };
-    let usage = [
+        unsafe { device.instance().get_physical_device_format_properties(device.physical, format) };
+    [
         (Feature::TRANSFER_SRC, Usage::TRANSFER_SRC),
         (Feature::TRANSFER_DST, Usage::TRANSFER_DST),
         (Feature::SAMPLED_IMAGE, Usage::SAMPLED),
@@ -147,7 +184,15 @@ fn create_image(device: &Device, shape: &ImageShape) -> Result<(vk::Image, Expor
     ]
     .into_iter()
     .filter(|&(feature, _)| features.optimal_tiling_features.contains(feature))
-    .fold(Usage::empty(), |all, (_, usage)| all | usage);
+    .fold(Usage::empty(), |all, (_, usage)| all | usage)
+}
+
+/// Makes an image with every supported usage and a mutable format, as `EXT_external_objects` asks.
+fn create_image(device: &Device, shape: &ImageShape) -> Result<(vk::Image, Export)> {
+    let instance = device.instance();
+    let format = shape.format.row().vulkan;
+    let size = shape.size;
+    let usage = supported_usage(device, format);
     let (kind, depth, layers) = match shape.target {
         Target::Tex3d => (vk::ImageType::TYPE_3D, size.depth, 1),
         _ => (vk::ImageType::TYPE_2D, 1, size.depth),
@@ -182,9 +227,9 @@ fn create_image(device: &Device, shape: &ImageShape) -> Result<(vk::Image, Expor
                 .is_ok()
         };
     let limits = answer.image_format_properties;
-    let most = limits.max_extent;
-    let most = [most.width, most.height, most.depth.max(limits.max_array_layers)];
-    if !exists || !size.fits_in(most.into()) {
+    let extent = limits.max_extent;
+    let largest = [extent.width, extent.height, extent.depth.max(limits.max_array_layers)];
+    if !exists || !size.fits_in(largest.into()) {
         return Err(unavailable(format!("Vulkan cannot make a {shape}")));
     }
     let export = exportable(export.external_memory_properties, &format!("a {shape}"))?;
@@ -203,43 +248,4 @@ fn create_image(device: &Device, shape: &ImageShape) -> Result<(vk::Image, Expor
     // SAFETY: the device is alive, and has just said that it supports this image.
     let image = unsafe { device.raw.create_image(&info, None) };
     Ok((image.map_err(failed("vkCreateImage"))?, export))
-}
-
-impl Needs {
-    /// Allocates such memory, and gives `import` a handle each for GL and CUDA. From then on their
-    /// imports keep it alive. If it is dedicated, `size` is the object's own.
-    pub fn allocate<T>(
-        &self,
-        size: u64,
-        import: impl FnOnce([OsHandle; 2]) -> Result<T>,
-    ) -> Result<T> {
-        let Template { device, buffer, image } = &self.template;
-        let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(platform::MEMORY);
-        let mut dedication =
-            vk::MemoryDedicatedAllocateInfo::default().buffer(*buffer).image(*image);
-        let mut info = vk::MemoryAllocateInfo::default()
-            .allocation_size(size)
-            .memory_type_index(self.memory_type)
-            .push_next(&mut export);
-        if self.dedicated {
-            info = info.push_next(&mut dedication);
-        }
-        // SAFETY: the device and the template are alive, and the new memory is exportable. Vulkan
-        // never uses it, so it can be freed at any time.
-        unless_exiting(|| unsafe {
-            // Past the stated limit an allocation may fail, and NVIDIA's succeeds.
-            let raw = device.raw.allocate_memory(&info, None).map_err(|code| {
-                match size > device.max_allocation {
-                    true => unavailable(format!(
-                        "Vulkan allocates at most {} bytes",
-                        device.max_allocation
-                    )),
-                    false => failed("vkAllocateMemory")(code),
-                }
-            })?;
-            scopeguard::defer! { device.raw.free_memory(raw, None) }
-            let handle = platform::export_memory(&device.memory_export, raw);
-            import(for_both(handle.map_err(failed("exporting memory"))?)?)
-        })
-    }
 }
