@@ -60,7 +60,8 @@ pub(super) fn suggest_ex(device: &IDirect3DDevice9, error: Error) -> Error {
 /// # Errors
 /// If CUDA does not start, or the adapter is not a CUDA device.
 pub fn adapter_device(name: &CStr) -> Result<CudaDevice> {
-    let (driver, mut device) = (Driver::start()?, 0);
+    let driver = Driver::start()?;
+    let mut device = 0;
     // SAFETY: both pointers are valid.
     unsafe { (functions(&driver)?.cuD3D9GetDevice)(&mut device, name.as_ptr()) }
         .result()
@@ -82,14 +83,12 @@ pub(super) fn list(
     device: &IDirect3DDevice9,
     frames: Frames,
 ) -> Result<Vec<CudaDevice>> {
-    let (get, which) = (
-        functions(driver)?.cuD3D9GetDevices,
-        match frames {
-            Frames::All => sys::CU_D3D9_DEVICE_LIST_ALL,
-            Frames::Current => sys::CU_D3D9_DEVICE_LIST_CURRENT_FRAME,
-            Frames::Next => sys::CU_D3D9_DEVICE_LIST_NEXT_FRAME,
-        },
-    );
+    let get = functions(driver)?.cuD3D9GetDevices;
+    let which = match frames {
+        Frames::All => sys::CU_D3D9_DEVICE_LIST_ALL,
+        Frames::Current => sys::CU_D3D9_DEVICE_LIST_CURRENT_FRAME,
+        Frames::Next => sys::CU_D3D9_DEVICE_LIST_NEXT_FRAME,
+    };
     // SAFETY: `list` gives valid pointers and the capacity of the second, and the device is alive.
     driver
         .list(|count, found, capacity| unsafe {

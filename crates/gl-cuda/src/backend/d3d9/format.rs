@@ -68,8 +68,8 @@ formats! {
 }
 
 pub(crate) fn name(format: D3DFORMAT) -> String {
-    match ALL.iter().find(|known| known.0 == format) {
-        Some(known) => known.1.into(),
+    match ALL.iter().find(|&&(known, ..)| known == format) {
+        Some(&(_, name, _)) => name.into(),
         None if format == D3DFMT_INDEX16 => "INDEX16".into(),
         None if format == D3DFMT_INDEX32 => "INDEX32".into(),
         None => format!("D3DFORMAT {}", format.0),
