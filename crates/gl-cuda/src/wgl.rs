@@ -52,9 +52,12 @@ pub unsafe fn gpus_from_loader(
         let (mut handle, mut device) = (std::ptr::null_mut(), 0);
         // SAFETY: the pointers are valid, and the handle is the one that WGL has just given.
         unsafe {
-            (enumerate(index, &mut handle) != 0).then_some(())?;
-            let known = (wgl.cuWGLGetDevice)(&mut device, handle).result().ok();
-            Some(Gpu { handle, device: known.and_then(|()| driver.device(device)).cloned() })
+            if enumerate(index, &mut handle) == 0 {
+                return None;
+            }
+            let is_known = (wgl.cuWGLGetDevice)(&mut device, handle).result().is_ok();
+            let device = if is_known { driver.device(device).cloned() } else { None };
+            Some(Gpu { handle, device })
         }
     };
     Ok(Some((0..).map_while(gpu).collect()))

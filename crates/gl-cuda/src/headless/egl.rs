@@ -37,8 +37,9 @@ fn open(device: &Device, profile: Profile) -> Result<Context> {
         let display = egl::display::Display::with_device(device, None).map_err(failed)?;
         let config = display.find_configs(template.build()).map_err(failed)?.next();
         let config = config.ok_or_else(|| failed("EGL has no configuration for it"))?;
-        let context =
-            profile.requests().find_map(|it| display.create_context(&config, &it.build(None)).ok());
+        let context = profile
+            .requests()
+            .find_map(|request| display.create_context(&config, &request.build(None)).ok());
         let context =
             context.ok_or_else(|| failed(format!("the driver has no {profile:?} profile")))?;
         Ok(Context {

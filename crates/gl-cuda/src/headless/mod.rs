@@ -33,8 +33,8 @@ impl Profile {
     fn requests(self) -> impl Iterator<Item = ContextAttributesBuilder> {
         let versions: &[_] = if self == Self::Es { &[(3, 1)] } else { &[(4, 5), (3, 3)] };
         versions.iter().map(move |&(major, minor)| {
-            let (builder, version) =
-                (ContextAttributesBuilder::new(), Some(Version::new(major, minor)));
+            let builder = ContextAttributesBuilder::new();
+            let version = Some(Version::new(major, minor));
             let desktop = |profile| {
                 builder.clone().with_context_api(ContextApi::OpenGl(version)).with_profile(profile)
             };
@@ -76,7 +76,9 @@ impl Headless {
     /// If CUDA does not start, there is no such GL, or that device does not draw.
     pub fn with(profile: Profile, ordinal: Option<usize>) -> Result<Self> {
         let driver = Driver::start()?;
-        let (mut best, mut last_failure) = (None, failed(platform::NO_GL));
+        // The fallback is the context on the lowest CUDA device, or else the first that opened.
+        let mut fallback = None;
+        let mut last_failure = failed(platform::NO_GL);
         for candidate in platform::candidates(profile)? {
             let context = match candidate {
                 Ok(context) => Self(context),
@@ -90,18 +92,21 @@ impl Headless {
                 return Ok(context);
             }
             let rank = draws_on.unwrap_or(usize::MAX);
-            if best.as_ref().is_none_or(|&(_, best)| rank < best) {
-                best = Some((context, rank));
+            if fallback.as_ref().is_none_or(|&(_, lowest)| rank < lowest) {
+                fallback = Some((context, rank));
             }
         }
-        match (best, ordinal) {
+        match (fallback, ordinal) {
             (None, _) => Err(last_failure),
             (Some(_), Some(ordinal)) => Err(failed(format!(
                 "GL runs on no GPU that is CUDA device {ordinal}, of the {} that CUDA sees; check \
                  that NVIDIA's GL driver is installed",
                 driver.devices.len()
             ))),
-            (Some((context, _)), None) => context.make_current().map(|()| context),
+            (Some((context, _)), None) => {
+                context.make_current()?;
+                Ok(context)
+            }
         }
     }
 

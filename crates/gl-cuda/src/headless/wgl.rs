@@ -88,7 +88,7 @@ fn open(profile: Profile) -> Result<Context> {
         let surface = display.create_window_surface(&config, &attributes).map_err(failed)?;
         let context = profile
             .requests()
-            .find_map(|it| display.create_context(&config, &it.build(Some(handle))).ok());
+            .find_map(|request| display.create_context(&config, &request.build(Some(handle))).ok());
         let context =
             context.ok_or_else(|| failed(format!("the driver has no {profile:?} profile")))?;
         Ok(Context {

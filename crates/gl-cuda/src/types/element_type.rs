@@ -28,7 +28,8 @@ struct Numbers {
 impl Numbers {
     /// `None` for any other type, such as a structure of the user's.
     fn of<T: 'static>() -> Option<Self> {
-        fn as_some<T: 'static, N: 'static>(kind: Kind) -> Option<Numbers> {
+        /// `Some` if `T` is `N`, or an array of up to four of them.
+        fn made_of<T: 'static, N: 'static>(kind: Kind) -> Option<Numbers> {
             let arrays = [
                 TypeId::of::<N>(),
                 TypeId::of::<[N; 1]>(),
@@ -42,7 +43,7 @@ impl Numbers {
         }
         macro_rules! first_of {
             ($($kind:ident: $($number:ty),*;)*) => {
-                None$($(.or_else(|| as_some::<T, $number>(Kind::$kind)))*)*
+                None$($(.or_else(|| made_of::<T, $number>(Kind::$kind)))*)*
             };
         }
         first_of! {
@@ -60,7 +61,7 @@ impl Numbers {
             Channel::I8 | Channel::I16 | Channel::I32 => Kind::Signed,
             Channel::F16 | Channel::F32 => Kind::Float,
         };
-        // Labels and masks come in either sign, and mean the same in both.
+        // Integer formats take either sign: labels and masks have the same bits in both.
         let is_integer_format = matches!(row.class, Class::Uint | Class::Sint | Class::Stencil);
         let has_kind = self.kind == kind || is_integer_format && self.is_integer();
         let has_count = self.count == 1 || self.count == format.channels();

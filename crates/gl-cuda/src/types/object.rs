@@ -86,10 +86,11 @@ pub struct ObjectInfo {
 impl fmt::Display for ObjectInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { id, label, bytes, transport, state, hand_overs, .. } = self;
-        match label.is_empty() {
-            true => write!(f, "{id}: "),
-            false => write!(f, "{id} {label:?}: "),
-        }?;
+        if label.is_empty() {
+            write!(f, "{id}: ")?;
+        } else {
+            write!(f, "{id} {label:?}: ")?;
+        }
         if let Some((format, size)) = self.format.zip(self.size) {
             write!(f, "{format} {size}, ")?;
         }

@@ -16,8 +16,13 @@ impl OsHandle {
     /// A successful import consumes a file descriptor. An NT handle always stays ours to close.
     pub fn import<E>(self, import: impl FnOnce(RawOsHandle) -> Result<(), E>) -> Result<(), E> {
         #[cfg(unix)]
-        return import(self.0.as_raw_fd()).map(|()| _ = self.0.into_raw_fd());
+        {
+            import(self.0.as_raw_fd())?;
+            // The importer owns the descriptor now, so we must not close it.
+            _ = self.0.into_raw_fd();
+        }
         #[cfg(windows)]
-        return import(self.0.as_raw_handle());
+        import(self.0.as_raw_handle())?;
+        Ok(())
     }
 }

@@ -45,9 +45,11 @@ impl Region {
         let size = self.size.unwrap_or(room);
         if size.texels() == 0 || !size.fits_in(room) {
             let what = format!("a region of {size} at {:?}", self.origin);
-            let bound = match self.size.is_some_and(|size| size.texels() == 0) {
-                true => "a region cannot be empty".into(),
-                false => format!("level {level} is {whole}"),
+            let is_empty = self.size.is_some_and(|size| size.texels() == 0);
+            let bound = if is_empty {
+                "a region cannot be empty".into()
+            } else {
+                format!("level {level} is {whole}")
             };
             return Err(Error::OutOfBounds { what, bound });
         }
@@ -90,16 +92,19 @@ impl Layout {
         self,
         what: &str,
         size: Extent,
-        texel: usize,
+        texel_bytes: usize,
         capacity: usize,
     ) -> Result<(usize, usize)> {
-        let (row, height) = (size.width as usize * texel, size.height as usize);
-        let (pitch, rows) = (self.pitch.unwrap_or(row), self.rows.unwrap_or(height));
+        let row_bytes = size.width as usize * texel_bytes;
+        let height = size.height as usize;
+        let pitch = self.pitch.unwrap_or(row_bytes);
+        let rows = self.rows.unwrap_or(height);
+        // The byte after the last texel, or `None` if that overflows.
         let end = (rows.checked_mul(size.depth as usize - 1))
             .and_then(|full| full.checked_add(height - 1)?.checked_mul(pitch))
-            .and_then(|last_row| last_row.checked_add(row)?.checked_add(self.offset));
+            .and_then(|last_row| last_row.checked_add(row_bytes)?.checked_add(self.offset));
         let bound = match end {
-            _ if pitch < row => format!("each of its rows has {row} bytes"),
+            _ if pitch < row_bytes => format!("each of its rows has {row_bytes} bytes"),
             _ if rows < height => format!("it has {height} rows, and rows_per_layer is {rows}"),
             Some(end) if end <= capacity => return Ok((pitch, rows)),
             Some(end) => format!(

@@ -242,7 +242,7 @@ impl Shape {
         }
     }
 
-    /// For handles and views whose type says that there is one.
+    /// As `picture`, for handles and views whose type says that there is one. It panics otherwise.
     pub fn image(&self) -> &ImageShape {
         self.picture().expect("an image's handle is made only from an image's shape")
     }
@@ -278,20 +278,21 @@ impl Element {
     pub const MAX_ALIGN: usize = 256;
 
     pub fn of<T>() -> Result<Self> {
-        let element =
-            Self { name: std::any::type_name::<T>(), size: size_of::<T>(), align: align_of::<T>() };
-        let reason = match element {
-            Self { size: 0, .. } => "it has no size",
-            Self { align, .. } if align > Self::MAX_ALIGN => "it is aligned to more than 256 bytes",
-            _ => return Ok(element),
-        };
-        Err(Error::UnsupportedElement { element: element.name, reason })
+        let name = std::any::type_name::<T>();
+        let refuse = |reason| Err(Error::UnsupportedElement { element: name, reason });
+        if size_of::<T>() == 0 {
+            return refuse("it has no size");
+        }
+        if align_of::<T>() > Self::MAX_ALIGN {
+            return refuse("it is aligned to more than 256 bytes");
+        }
+        Ok(Self { name, size: size_of::<T>(), align: align_of::<T>() })
     }
 
     /// The size of a new buffer of `len` elements.
     pub fn bytes(self, len: usize) -> Result<usize> {
-        let rule = match len.checked_mul(self.size).filter(|&bytes| isize::try_from(bytes).is_ok())
-        {
+        let bytes = len.checked_mul(self.size).filter(|&bytes| isize::try_from(bytes).is_ok());
+        let rule = match bytes {
             Some(0) => "GL has no empty storage",
             Some(bytes) => return Ok(bytes),
             None => "its size in bytes overflows",

@@ -1,6 +1,7 @@
 //! Typed handles, and the calls that create and adopt them.
 
-/// Makes a type with a `handle` field a set of one, whose view is `$view`, made by `$next`.
+/// Implements `Resources`, `info` and `Debug` for a type with a `handle` field. Its view has the
+/// type `$view`, and `$view::$next` makes one from a cursor.
 macro_rules! resource {
     ([$($generics:tt)*] $type:ty, $api:ty, $view:ty, $next:ident) => {
         impl<$($generics)*> $crate::types::Sealed for $type {}

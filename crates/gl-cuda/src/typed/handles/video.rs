@@ -33,7 +33,7 @@ pub struct VideoFrame<V: VideoFormat> {
     chroma: Texture<Tex2d, V::Chroma>,
 }
 
-fn halved(size: Extent) -> Extent {
+fn chroma_size(size: Extent) -> Extent {
     [size.width.div_ceil(2), size.height.div_ceil(2)].into()
 }
 
@@ -60,7 +60,7 @@ impl<V: VideoFormat> VideoFrame<V> {
     pub fn resize(&mut self, size: impl Into<Extent>) -> Result<()> {
         let size = size.into();
         let luma = self.luma.handle.resized_picture(size)?;
-        let chroma = self.chroma.handle.resized_picture(halved(size))?;
+        let chroma = self.chroma.handle.resized_picture(chroma_size(size))?;
         self.luma.handle = luma;
         self.chroma.handle = chroma;
         Ok(())
@@ -118,9 +118,14 @@ impl<V: VideoFormat, A: Access> VideoView<'_, V, A> {
         let (luma, chroma) = (&self.luma, &self.chroma);
         let strides =
             layout.resolve("luma plane", luma.size(), luma.format().texel_bytes(), capacity)?;
-        let next = layout.next_plane(strides);
-        next.resolve("chroma plane", chroma.size(), chroma.format().texel_bytes(), capacity)?;
-        Ok([layout, next])
+        let chroma_layout = layout.next_plane(strides);
+        chroma_layout.resolve(
+            "chroma plane",
+            chroma.size(),
+            chroma.format().texel_bytes(),
+            capacity,
+        )?;
+        Ok([layout, chroma_layout])
     }
 
     /// Queues a copy of both planes to device memory.
@@ -206,7 +211,12 @@ impl Interop {
         let size = size.into();
         Ok(VideoFrame {
             luma: self.create_texture_with(Tex2d, V::Luma::default(), size, options.clone())?,
-            chroma: self.create_texture_with(Tex2d, V::Chroma::default(), halved(size), options)?,
+            chroma: self.create_texture_with(
+                Tex2d,
+                V::Chroma::default(),
+                chroma_size(size),
+                options,
+            )?,
         })
     }
 }

@@ -131,7 +131,8 @@ impl<'m, T: Pod, A: Access, Size> BufferView<'m, T, A, Size> {
     /// If the host has no room for them, or CUDA fails.
     pub fn read(&self) -> Result<Vec<T>> {
         let mut elements = zeroed_vec(self.len)?;
-        self.read_into(&mut elements).map(|()| elements)
+        self.read_into(&mut elements)?;
+        Ok(elements)
     }
 
     /// As [`read`](Self::read), into a slice of the same length.
@@ -168,8 +169,9 @@ impl<'m, T: Pod, A: Access, Size> BufferView<'m, T, A, Size> {
         Ok(())
     }
 
-    /// cudarc gives this no way to fail, so a failure surfaces at the stream's next call.
-    fn ordered<'a>(&self, stream: &'a CudaStream) -> (sys::CUdeviceptr, SyncOnDrop<'a>) {
+    /// The address for a cudarc call on `stream`, with the guard that orders the call against the
+    /// hand-over. cudarc's traits cannot fail, so an error surfaces at the stream's next call.
+    fn address_on<'a>(&self, stream: &'a CudaStream) -> (sys::CUdeviceptr, SyncOnDrop<'a>) {
         match self.view.order_call(stream) {
             Ok(guard) => (self.address, guard),
             Err(error) => {
@@ -201,7 +203,7 @@ impl<T, A, Size> DeviceSlice<T> for BufferView<'_, T, A, Size> {
 
 impl<T: Pod, A: Access, Size> DevicePtr<T> for BufferView<'_, T, A, Size> {
     fn device_ptr<'a>(&'a self, stream: &'a CudaStream) -> (sys::CUdeviceptr, SyncOnDrop<'a>) {
-        self.ordered(stream)
+        self.address_on(stream)
     }
 }
 
@@ -210,7 +212,7 @@ impl<T: Pod, A: Writable, Size> DevicePtrMut<T> for BufferView<'_, T, A, Size> {
         &'a mut self,
         stream: &'a CudaStream,
     ) -> (sys::CUdeviceptr, SyncOnDrop<'a>) {
-        self.ordered(stream)
+        self.address_on(stream)
     }
 }
 

@@ -137,7 +137,8 @@ impl<'m, F: FormatType, A: Access> ImageView<'m, F, A> {
         let (_, _, size) = region.resolve(self.shape())?;
         let bytes = size.texels() * self.format().texel_bytes();
         let mut texels = zeroed_vec(bytes / size_of::<F::Texel>())?;
-        self.read_into(region, &mut texels, Layout::PACKED).map(|()| texels)
+        self.read_into(region, &mut texels, Layout::PACKED)?;
+        Ok(texels)
     }
 
     /// Copies a region into host memory.
@@ -164,15 +165,9 @@ impl<'m, F: FormatType, A: Access> ImageView<'m, F, A> {
         let _current = self.view.enter_for_copy()?;
         let capacity = out.num_bytes();
         let (start, _order) = out.device_ptr_mut(self.view.stream());
+        let linear = Linear::Device { start, capacity };
         // SAFETY: cudarc's guard orders the memory's other uses, and its release, after this.
-        unsafe {
-            self.view.copy_region(
-                region,
-                Linear::Device { start, capacity },
-                layout,
-                Transfer::Read,
-            )
-        }
+        unsafe { self.view.copy_region(region, linear, layout, Transfer::Read) }
     }
 
     /// Queues a copy of a region to a raw device pointer, as an encoder gives.
@@ -212,15 +207,9 @@ impl<F: FormatType, A: Writable> ImageView<'_, F, A> {
         let _current = self.view.enter_for_copy()?;
         let capacity = data.num_bytes();
         let (start, _order) = data.device_ptr(self.view.stream());
+        let linear = Linear::Device { start, capacity };
         // SAFETY: cudarc's guard orders the memory's other uses, and its release, after this.
-        unsafe {
-            self.view.copy_region(
-                region,
-                Linear::Device { start, capacity },
-                layout,
-                Transfer::Write,
-            )
-        }
+        unsafe { self.view.copy_region(region, linear, layout, Transfer::Write) }
     }
 
     /// Queues a copy from a raw device pointer, as a decoder gives, into a region.

@@ -61,9 +61,10 @@ impl<'a, R: Resources> Mapping<'a, R> {
 
     fn cuda(&mut self) -> &mut CudaHalf {
         let state = self.state.expect("only ending a mapping takes its state");
-        // SAFETY: a typed `Interop`'s states never leave its thread. There, only ending the mapping
-        // reaches this one, which takes one of the handles that we hold, or the `Interop` that we
-        // borrow. A lock's guard could not do, as a forgotten mapping would never release it.
+        // A lock's guard would not do here, as a forgotten mapping would never release it.
+        // SAFETY: a typed `Interop`'s states never leave its thread. On that thread, the only other
+        // use of this state is to end the mapping. That needs one of the handles, which we hold, or
+        // the `Interop`, which we borrow.
         unsafe { &mut *state.cuda.data_ptr() }
     }
 
@@ -92,7 +93,8 @@ impl<'a, R: Resources> Mapping<'a, R> {
     }
 
     fn end(&mut self) -> Result<()> {
-        self.state.take().map_or(Ok(()), |state| self.mapper.end(state))
+        let Some(state) = self.state.take() else { return Ok(()) };
+        self.mapper.end(state)
     }
 }
 

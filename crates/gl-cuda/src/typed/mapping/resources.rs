@@ -129,9 +129,12 @@ macro_rules! list {
 
             fn views<'m, A: Access>(cursor: &mut Cursor<'m>) -> ViewIter<'m, R, A> {
                 let left = *cursor.lengths.next().expect("the same type collected the lengths");
-                let each = ViewIter { cursor: cursor.clone(), left, _items: PhantomData };
-                (0..left).for_each(|_| drop(R::views::<A>(cursor)));
-                each
+                let views = ViewIter { cursor: cursor.clone(), left, _items: PhantomData };
+                // The iterator has its own cursor. Move the caller's past the list's items.
+                for _ in 0..left {
+                    R::views::<A>(cursor);
+                }
+                views
             }
         }
     )*};
@@ -168,8 +171,9 @@ macro_rules! tuples {
             type Views<'m, A: Access> = (R0::Views<'m, A>, $($item::Views<'m, A>),*);
 
             fn collect(&self, access: AccessMode, registry: &Registry<R0::Api>, into: &mut Batch<R0::Api>) -> Result<()> {
-                self.0.collect(access, registry, into)
-                    $(.and_then(|()| self.$index.collect(access, registry, into)))*
+                self.0.collect(access, registry, into)?;
+                $(self.$index.collect(access, registry, into)?;)*
+                Ok(())
             }
 
             fn views<'m, A: Access>(cursor: &mut Cursor<'m>) -> Self::Views<'m, A> {
