@@ -96,11 +96,7 @@ impl Resource {
 
 impl Drop for Resource {
     fn drop(&mut self) {
-        // Unregistering waits for GL. If GL may be stuck, the resource stays registered until the
-        // CUDA context is destroyed.
-        if self.context.life.check_gl().is_err() {
-            return;
-        }
+        // This is due after a fault too: destroying the context would otherwise wait for GL.
         self.context.release(|| {
             let _relaxed = self.context.relax_capture_mode();
             if self.is_mapped {

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     types::format::Class,
-    types::{Extent, Format, GlName, Result, Target},
+    types::{Error, Extent, Format, GlName, Result, Target},
 };
 use glow::{DRAW_FRAMEBUFFER, HasContext, NativeRenderbuffer, NativeTexture, READ_FRAMEBUFFER};
 use scopeguard::guard;
@@ -42,6 +42,8 @@ pub(super) struct Scratch {
     pub byte: Cell<Option<GlName>>,
     /// An occlusion query that has ended.
     pub query: Cell<Option<glow::Query>>,
+    /// The error that tells that conditional rendering is not active, if this driver has one.
+    pub refusal_when_unconditional: Cell<Option<u32>>,
     /// A framebuffer that has nothing attached between calls.
     framebuffer: Cell<Option<glow::Framebuffer>>,
 }
@@ -118,13 +120,22 @@ impl Gl {
         let Plane { internal, size, .. } = *like;
         let [width, height, _] = signed(size);
         // SAFETY: the context is current.
-        unsafe {
+        let allocate = || unsafe {
             match kind {
                 ImageKind::Texture => self.glow.tex_storage_2d(target, 1, internal, width, height),
                 ImageKind::Renderbuffer => {
                     self.glow.renderbuffer_storage(target, internal, width, height)
                 }
             }
+            Ok(())
+        };
+        let _users_error = self.keep_users_error();
+        // An image with no storage must not be kept, or every later copy would fail too.
+        if let Err(error @ Error::OutOfMemory { .. }) =
+            self.checked("making a scratch image", allocate)
+        {
+            self.delete(Garbage::Object(object));
+            return Err(error);
         }
         Ok(KeptImage { object, internal, size })
     }

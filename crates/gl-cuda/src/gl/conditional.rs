@@ -8,19 +8,30 @@ use glow::HasContext;
 impl Gl {
     /// False only if conditional rendering is certainly not active.
     ///
-    /// GL has no query for that, but it refuses to begin conditional rendering twice.
+    /// GL has no query for that, but it refuses to begin conditional rendering twice. Really
+    /// beginning it costs the GPU 6 µs. A begin with no query costs nothing, and most drivers refuse
+    /// it with another error while they are active. The first call learns whether this one does.
     pub(super) fn may_be_conditional(&self) -> bool {
         let Some(functions) = &self.conditional else { return false };
-        let Some(query) = self.finished_query() else { return true };
-        // SAFETY: the context is current, and only what we have begun is ended.
-        unsafe {
-            let begin = || (functions.BeginConditionalRender)(query.0.get(), glow::QUERY_NO_WAIT);
-            let has_begun = self.accepts(begin) == Some(true);
-            if has_begun {
-                (functions.EndConditionalRender)();
-            }
-            !has_begun
+        // SAFETY: the context is current.
+        let begin =
+            |query| unsafe { (functions.BeginConditionalRender)(query, glow::QUERY_NO_WAIT) };
+        let refusal = || self.error_of(|| begin(0));
+        if let Some(when_inactive) = self.scratch.refusal_when_unconditional.get() {
+            return refusal() != Some(when_inactive);
         }
+        let Some(query) = self.finished_query() else { return true };
+        if self.accepts(|| begin(query.0.get())) != Some(true) {
+            return true;
+        }
+        let when_active = refusal();
+        // SAFETY: the context is current, and only what we have begun is ended.
+        unsafe { (functions.EndConditionalRender)() };
+        let when_inactive = refusal();
+        if when_inactive != when_active {
+            self.scratch.refusal_when_unconditional.set(when_inactive);
+        }
+        false
     }
 
     /// An occlusion query of our own. None can be made while one of the user's is running.

@@ -30,19 +30,24 @@ impl Gl {
         }
     }
 
-    /// Makes a call in order to see whether GL refuses it, for state that has no query. The user
-    /// sees nothing of this: no debug message is sent, and an error of theirs is raised again.
+    /// Makes a call in order to see which error GL gives, or `NO_ERROR`, for state that has no query.
+    /// The user sees nothing of this: no debug message is sent, and an error of theirs is raised again.
     ///
     /// In a no-error context a refused call is undefined behaviour, so there it gives `None`
     /// without making the call.
-    pub(super) fn accepts(&self, call: impl FnOnce()) -> Option<bool> {
+    pub(super) fn error_of(&self, call: impl FnOnce()) -> Option<u32> {
         if !self.reports_errors {
             return None;
         }
         let _silence = self.silence_debug_output();
         let _users_error = self.keep_users_error();
         call();
-        Some(self.take_error().is_none())
+        Some(self.take_error().unwrap_or(glow::NO_ERROR))
+    }
+
+    /// Whether GL takes the call. See `error_of`.
+    pub(super) fn accepts(&self, call: impl FnOnce()) -> Option<bool> {
+        self.error_of(call).map(|code| code == glow::NO_ERROR)
     }
 
     /// Clears the user's pending error, if there is one, and raises it again when the guard drops.
