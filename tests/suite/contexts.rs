@@ -32,7 +32,7 @@ pub const TESTS: &[Test] = &[
     bare!(gpu_that_draws_is_found_by_identity).alone(),
     bare!(lost_semaphore_signals_fall_back_to_registered).alone(),
     bare!(vulkan_is_asked_what_it_can_export).alone(),
-    on!(each, twenty_five_threads_share_the_primary_context),
+    on!(each, twenty_five_threads_share_the_primary_context).alone(),
 ];
 
 /// A little of everything, on another kind of GL than the rig's.
@@ -332,10 +332,16 @@ fn twenty_five_threads_share_the_primary_context(rig: &Rig) -> Result<()> {
             [filled(&rig, 1000, 0)?, rig.interop.adopt_buffer(rig.new_buffer(&[0u32; 1000]))?];
         (0..10).try_for_each(|round| assert_works(&rig, &mut buffers[round % 2]))
     };
+    let live_objects = || simulator::is_loaded().then(|| simulator::control("live-objects", 0));
+    let before = live_objects();
     std::thread::scope(|scope| {
         [(); 25]
             .map(|()| scope.spawn(work))
             .into_iter()
             .try_for_each(|thread| thread.join().unwrap())
-    })
+    })?;
+    // Vulkan's instance and device stay, once several GL threads have used them.
+    assert!(live_objects() <= before.map(|count| count + 2));
+    simulator::expect_leftovers();
+    Ok(())
 }

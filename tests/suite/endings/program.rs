@@ -46,7 +46,14 @@ pub fn main(name: &str) -> Result<()> {
     eprintln!("the handles drop now");
     drop(things);
     scene.assert_clean_ending();
-    scene.destroy_contexts();
+    drop(scene);
+    if case.may_block_gl() {
+        unsafe extern "C" {
+            safe fn _exit(code: i32) -> !;
+        }
+        // Every drop has returned, but EGL's own exit handler would wait for GL.
+        _exit(0);
+    }
     Ok(())
 }
 

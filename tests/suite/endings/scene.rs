@@ -215,13 +215,6 @@ impl Scene {
         }
     }
 
-    /// CUDA's goes first. That frees a GL that is blocked, which could otherwise not be destroyed.
-    pub fn destroy_contexts(self) {
-        drop(self.gpu);
-        eprintln!("the GL context goes now");
-        drop(self.context);
-    }
-
     /// For when everything of the library's has been dropped.
     pub fn assert_clean_ending(&self) {
         if self.case.ending == Ending::GlGone {

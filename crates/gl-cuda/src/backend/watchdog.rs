@@ -5,7 +5,7 @@
 
 use crate::{
     cuda::{Context, Stream},
-    types::{Error, POLL_PERIOD, Result, log_failure, unless_exiting},
+    types::{Error, POLL_PERIOD, RESCUE_TIME, Result, log_failure, unless_exiting},
     vulkan::Semaphore,
 };
 use parking_lot::Mutex;
@@ -16,10 +16,6 @@ use std::{
 };
 
 const PERIOD: Duration = Duration::from_millis(50);
-
-/// A signal frees one wait, and we cannot see how many GL has queued. So for this long after an
-/// ending, the semaphores are signalled with hardly a pause, and from then on once in each period.
-pub(super) const RESCUE_TIME: Duration = Duration::from_secs(2);
 
 struct Watched {
     context: Arc<Context>,
@@ -46,6 +42,8 @@ impl Watched {
         for semaphore in semaphores.iter().filter_map(Weak::upgrade) {
             log_failure("freeing GL from a semaphore", semaphore.signal());
         }
+        // A signal frees one wait, and we cannot see how many GL has queued. So at first they follow
+        // each other with hardly a pause.
         let is_recent = self.ended_at.get_or_init(Instant::now).elapsed() < RESCUE_TIME;
         if is_recent && !semaphores.is_empty() { POLL_PERIOD } else { PERIOD }
     }

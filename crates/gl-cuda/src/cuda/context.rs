@@ -2,7 +2,7 @@
 //! a fault or a reset is noticed.
 
 use super::{CudaDevice, Current, Driver, Raw, driver::check};
-use crate::types::{Error, Life, Result, log_failure};
+use crate::types::{Error, Life, Result, is_any_gl_stuck, log_failure};
 use cudarc::driver::{CudaContext, sys};
 use gl_cuda_sys::{CUdevice, CUresult};
 use std::{mem::ManuallyDrop, sync::Arc};
@@ -198,6 +198,9 @@ impl Drop for Context {
         if self.is_borrowed {
             // cudarc's `Drop` must never run. If the user still has streams, its few bytes leak.
             std::mem::forget(Arc::try_unwrap(cudarc));
+        } else if is_any_gl_stuck() {
+            // This reference also keeps the user's own drops from destroying the context.
+            std::mem::forget(cudarc);
         } else {
             self.release_cudarc(cudarc);
         }

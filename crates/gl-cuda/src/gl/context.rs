@@ -7,7 +7,7 @@ use super::{
 use crate::types::{Error, Life, Result};
 use glow::HasContext;
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     ffi::{CStr, c_void},
     sync::Arc,
 };
@@ -45,6 +45,8 @@ pub(crate) struct Gl {
     /// The reason, if the context cannot import memory and semaphores.
     pub external: Result<External, String>,
     pub(super) scratch: Scratch,
+    /// GL has queued a wait for CUDA since it was last seen idle.
+    pub(super) may_be_waiting: Cell<bool>,
     /// Objects that were dropped while the context was not current.
     pub(super) garbage: RefCell<Vec<Garbage>>,
 }
@@ -149,6 +151,7 @@ impl Gl {
                 idle_shaders: IdleShaders::default(),
                 external: External::load(&glow, loader),
                 scratch: Scratch::default(),
+                may_be_waiting: Cell::new(false),
                 garbage: RefCell::default(),
                 glow,
             })

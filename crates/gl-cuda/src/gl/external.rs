@@ -5,9 +5,12 @@ use super::{
     functions::{Imports, Loader, Sharing},
     object::{Garbage, signed},
 };
-use crate::types::{AccessMode, GlName, ImageShape, OsHandle, Result, Shape, Toward, log_failure};
+use crate::types::{
+    AccessMode, Deadline, GlName, ImageShape, OsHandle, RESCUE_TIME, Result, Shape, Toward,
+    log_failure,
+};
 use glow::HasContext;
-use std::rc::Rc;
+use std::{rc::Rc, time::Duration};
 
 const TEXTURE_TILING: u32 = 0x9580;
 const DEDICATED_MEMORY_OBJECT: u32 = 0x9581;
@@ -208,7 +211,22 @@ impl Gl {
         }
     }
 
+    /// Returns once GL is past its waits for CUDA, or has had every chance to be.
+    ///
+    /// Deleting an object that such a wait names blocks inside the driver, and keeps Vulkan out
+    /// too. After a fault the watchdog could then not free GL, for 15 s.
+    pub fn outlast_waits(self: &Rc<Self>) -> Result<()> {
+        if self.may_be_waiting.take() {
+            let fence = self.fence()?;
+            if fence.wait(Deadline::NEVER).is_err() && self.identity.life.check_gl().is_ok() {
+                Deadline::after(Some(RESCUE_TIME)).poll(|| Ok(fence.passed(Duration::ZERO)))?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn wait(&self, semaphore: u32, barriers: &Barriers) {
+        self.may_be_waiting.set(true);
         if let Ok(external) = &self.external {
             // SAFETY: the context is current.
             unsafe { barriers.pass_to(external.sharing.WaitSemaphore, semaphore) }

@@ -7,13 +7,14 @@ mod platform;
 use crate::{
     cuda::Driver,
     typed::Interop,
-    types::{Error, Result, log_failure},
+    types::{Error, Result, is_any_gl_stuck, log_failure},
 };
 use glutin::{
     context::{ContextApi, ContextAttributesBuilder, GlProfile, Version},
     display::Display,
     prelude::*,
 };
+use std::mem::ManuallyDrop;
 
 /// The kind of GL to ask for. The driver gives the newest version that is compatible with it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -54,7 +55,7 @@ impl Profile {
 /// let (gl, interop) = (context.glow()?, context.interop()?);
 /// # Ok::<(), gl_cuda::Error>(())
 /// ```
-pub struct Headless(platform::Context);
+pub struct Headless(ManuallyDrop<platform::Context>);
 
 fn failed(reason: impl ToString) -> Error {
     Error::Headless { reason: reason.to_string() }
@@ -81,7 +82,7 @@ impl Headless {
         let mut last_failure = failed(platform::NO_GL);
         for candidate in platform::candidates(profile)? {
             let context = match candidate {
-                Ok(context) => Self(context),
+                Ok(context) => Self(ManuallyDrop::new(context)),
                 Err(error) => {
                     last_failure = error;
                     continue;
@@ -159,8 +160,13 @@ impl Headless {
 
 impl Drop for Headless {
     fn drop(&mut self) {
+        if is_any_gl_stuck() {
+            return;
+        }
         // A context that is current is not really destroyed.
         log_failure("dropping a headless context", self.make_not_current());
+        // SAFETY: the field is not used again.
+        unsafe { ManuallyDrop::drop(&mut self.0) }
     }
 }
 

@@ -151,6 +151,10 @@ impl Storage {
         }
     }
 
+    pub fn was_used(&self) -> bool {
+        self.last_use.lock().is_some()
+    }
+
     /// Waits on the host for the last hand-over's work.
     pub fn wait_for_last_use(&self) -> Result<()> {
         self.last_use.lock().as_ref().map_or(Ok(()), |event| event.synchronize())

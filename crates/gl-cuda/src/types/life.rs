@@ -6,6 +6,7 @@ use std::sync::{
     Once, OnceLock,
     atomic::{AtomicBool, AtomicUsize, Ordering},
 };
+use std::time::Duration;
 
 #[derive(Default)]
 pub(crate) struct Life {
@@ -57,7 +58,10 @@ impl Life {
         match error {
             // The program may be blocked in GL by now, so the log may be the only report.
             Error::KernelFault { .. } if self.fault.set(error.clone()).is_ok() => {
-                log::error!("{error}")
+                if self.check_gl().is_err() {
+                    IS_ANY_GL_STUCK.store(true, Ordering::Relaxed);
+                }
+                log::error!("{error}");
             }
             Error::CudaReset => self.was_reset.store(true, Ordering::Relaxed),
             Error::ShuttingDown => IS_EXITING.store(true, Ordering::SeqCst),
@@ -66,6 +70,17 @@ impl Life {
         self.check().err().unwrap_or(error)
     }
 }
+
+static IS_ANY_GL_STUCK: AtomicBool = AtomicBool::new(false);
+
+/// Whether some GL context of the process may wait for a faulted CUDA context for ever. Destroying
+/// either kind of context would then wait too.
+pub(crate) fn is_any_gl_stuck() -> bool {
+    IS_ANY_GL_STUCK.load(Ordering::Relaxed)
+}
+
+/// How long GL is given to get past its waits after an ending, while the watchdog signals them.
+pub(crate) const RESCUE_TIME: Duration = Duration::from_secs(2);
 
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 /// The calls in progress that would crash if their driver went away under them.
@@ -86,7 +101,7 @@ pub(crate) fn unless_exiting<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 pub(crate) fn watch_for_exit(once: &Once) {
     extern "C" fn begin_exit() {
         IS_EXITING.store(true, Ordering::SeqCst);
-        let deadline = super::Deadline::after(Some(std::time::Duration::from_secs(2)));
+        let deadline = super::Deadline::after(Some(Duration::from_secs(2)));
         while GUARDED_CALLS.load(Ordering::SeqCst) > 0 && !deadline.has_passed() {
             std::thread::yield_now();
         }

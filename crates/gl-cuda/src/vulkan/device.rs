@@ -1,7 +1,7 @@
 //! Finds the Vulkan device that is GL's, by its UUIDs.
 
 use super::{failed, platform, release};
-use crate::types::{Error, Result, unless_exiting, watch_for_exit};
+use crate::types::{Error, Result, Thread, unless_exiting, watch_for_exit};
 use ash::vk;
 use parking_lot::Mutex;
 use std::{
@@ -95,6 +95,7 @@ fn keep_driver_loaded() {
 }
 
 pub(crate) struct Device {
+    opened_on: Thread,
     pub(super) raw: ash::Device,
     pub(super) physical: vk::PhysicalDevice,
     pub(super) memory_export: platform::memory::Device,
@@ -114,6 +115,11 @@ impl Device {
         let mut open = OPEN.lock();
         let mut on_this_gpu = open.iter().filter(|(known, _)| *known == uuid);
         if let Some(device) = on_this_gpu.find_map(|(_, device)| device.upgrade()) {
+            // NVIDIA's driver can deadlock if the device is destroyed while another thread destroys
+            // its GL context. So once several GL threads have used it, it stays for good.
+            if !device.opened_on.is_current() {
+                std::mem::forget(device.clone());
+            }
             return Ok(device);
         }
         let device = Arc::new(unless_exiting(|| Self::open(uuid, driver_uuid))?);
@@ -143,6 +149,7 @@ impl Device {
                 .create_device(physical, &info, None)
                 .map_err(failed("vkCreateDevice"))?;
             Ok(Self {
+                opened_on: Thread::current(),
                 physical,
                 memory_export: platform::memory::Device::new(&instance.raw, &raw),
                 semaphore_export: platform::semaphore::Device::new(&instance.raw, &raw),

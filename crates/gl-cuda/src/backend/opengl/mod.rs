@@ -25,7 +25,7 @@ use super::{
 use crate::{
     cuda::{Context, ContextSource, CudaDevice, Driver, OwnedStream},
     gl::{Gl, GlObject, GlStorage, NameClaim, Owned},
-    types::{GlName, Life, Result, Transport},
+    types::{GlName, Life, Result, Transport, log_failure},
 };
 use std::{
     cell::{Cell, OnceCell, RefCell},
@@ -177,7 +177,10 @@ impl Backend for OpenGl {
 
     fn release(&self, object: &Object<Self>) {
         let entry = &object.entry;
-        // Unregistering may have found a fault, after which GL must be left alone.
+        if object.storage.borrow().was_used() && self.gl.identity.is_usable() {
+            log_failure("waiting for GL", self.gl.outlast_waits());
+        }
+        // Waiting or unregistering may have found a fault, after which GL must be left alone.
         if self.gl.identity.is_usable() {
             self.gl.remove_tag(&entry.name_claim, entry.object);
         }

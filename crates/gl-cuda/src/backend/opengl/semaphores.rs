@@ -6,10 +6,10 @@
 
 use super::OpenGl;
 use crate::{
-    backend::watchdog::{RESCUE_TIME, Watch},
+    backend::watchdog::Watch,
     cuda::{Context, Event, ExternalSemaphore, Stream},
     gl::{Barriers, Gl, Owned},
-    types::{Deadline, Result, log_failure},
+    types::{Deadline, RESCUE_TIME, Result, log_failure},
     vulkan::Semaphore,
 };
 use std::{rc::Rc, sync::Arc, time::Duration};
