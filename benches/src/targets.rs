@@ -201,11 +201,12 @@ mod tests {
         assert!(message.contains(words), "{message}");
     }
 
-    fn many_64(shared_median: f64, shared_host: f64) -> [Row; 3] {
+    fn many_64(shared_median: f64, shared_host: f64) -> [Row; 4] {
         [
             row("many/64", "raw", 700.0, 150.0),
             row("many/64", "registered", 700.0, 150.0),
             row("many/64", "shared", shared_median, shared_host),
+            row("many/64", "dynamic", shared_median, shared_host),
         ]
     }
 
@@ -232,20 +233,20 @@ mod tests {
 
     #[test]
     fn slow_median_fails() {
-        assert_fails(check("many/64", &many_64(351.0, 30.0)), "1 of 3");
+        assert_fails(check("many/64", &many_64(351.0, 30.0)), "1 of 4");
     }
 
     #[test]
     fn slow_host_fails() {
-        assert_fails(check("many/64", &many_64(350.0, 30.1)), "1 of 3");
+        assert_fails(check("many/64", &many_64(350.0, 30.1)), "1 of 4");
     }
 
     #[test]
     fn skipped_variant_or_baseline_fails() {
         let rows = many_64(350.0, 30.0);
-        assert_fails(check("many/64", &rows[..2]), "2 of 3");
-        assert_fails(check("many/64", &rows[1..]), "3 of 3");
-        assert_fails(check("many/64", &[]), "3 of 3");
+        assert_fails(check("many/64", &rows[..2]), "3 of 4");
+        assert_fails(check("many/64", &rows[1..]), "3 of 4");
+        assert_fails(check("many/64", &[]), "4 of 4");
     }
 
     #[test]
