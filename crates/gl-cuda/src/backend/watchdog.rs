@@ -5,7 +5,7 @@
 
 use crate::{
     cuda::{Context, Stream},
-    types::{Error, POLL_PERIOD, RESCUE_TIME, Result, log_failure, unless_exiting},
+    types::{Error, POLL_PERIOD, RESCUE_TIME, Result, is_exiting, log_failure, unless_exiting},
     vulkan::Semaphore,
 };
 use parking_lot::Mutex;
@@ -109,8 +109,9 @@ impl Drop for Watchdog {
         self.list.lock().is_stopped = true;
         self.list.stopped.notify_one();
         // An exiting process may have ended the thread already, or be about to.
-        if unless_exiting(|| Ok(())).is_ok()
-            && self.thread.take().is_some_and(|thread| thread.join().is_err())
+        if !is_exiting()
+            && let Some(thread) = self.thread.take()
+            && thread.join().is_err()
         {
             log::error!("the watchdog thread panicked");
         }

@@ -96,7 +96,7 @@ impl Resource {
 
 impl Drop for Resource {
     fn drop(&mut self) {
-        // This is due after a fault too: destroying the context would otherwise wait for GL.
+        // A fault leaves the resource registered, so it is released then too.
         self.context.release(|| {
             let _relaxed = self.context.relax_capture_mode();
             if self.is_mapped {

@@ -7,11 +7,10 @@
 use super::{
     Gl, GlObject,
     blit::attachment_point,
-    object::no_name,
     program::{STORAGE, UNIFORM},
 };
-use crate::types::{GlName, ImageShape, Result};
-use glow::{COPY_READ_BUFFER, COPY_WRITE_BUFFER, HasContext, NativeBuffer, NativeTexture};
+use crate::types::{GlName, ImageShape, Result, Transfer};
+use glow::{COPY_WRITE_BUFFER, HasContext, NativeBuffer, NativeTexture};
 use std::cell::OnceCell;
 
 /// The most buffers that one dispatch takes.
@@ -94,14 +93,8 @@ impl Gl {
         // Any write by GL does it, at 3 µs a buffer. This one takes a byte out and puts it back.
         let scratch = self.scratch_byte()?;
         for &buffer in buffers {
-            for (from, to) in [(buffer, scratch), (scratch, buffer)] {
-                let _source = self.bind(COPY_READ_BUFFER, Some(from));
-                let _destination = self.bind(COPY_WRITE_BUFFER, Some(to));
-                // SAFETY: the context is current, and no buffer is empty.
-                unsafe {
-                    (self.core.CopyBufferSubData)(COPY_READ_BUFFER, COPY_WRITE_BUFFER, 0, 0, 1)
-                }
-            }
+            self.copy_range(buffer, 0..1, scratch, Transfer::Read);
+            self.copy_range(buffer, 0..1, scratch, Transfer::Write);
         }
         Ok(())
     }
@@ -110,8 +103,7 @@ impl Gl {
         if let Some(buffer) = self.scratch.byte.get() {
             return Ok(buffer);
         }
-        // SAFETY: the context is current.
-        let buffer = unsafe { self.glow.create_buffer() }.map_err(no_name)?.0;
+        let buffer = self.generate_buffer()?.name();
         let _bound = self.bind(COPY_WRITE_BUFFER, Some(buffer));
         // SAFETY: the context is current.
         unsafe { self.glow.buffer_data_size(COPY_WRITE_BUFFER, 1, glow::DYNAMIC_COPY) };

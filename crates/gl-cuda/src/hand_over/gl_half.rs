@@ -27,9 +27,10 @@ impl GlHalf {
     pub fn prepare(&mut self, backend: &OpenGl, cuda: &mut CudaHalf) -> Result<()> {
         backend.watch_for_faults()?;
         if cuda.members.has(Transport::Shared) && self.semaphores.is_none() {
-            let (own, cudas) = GlSemaphores::new(backend, self.rotation, cuda.done().clone())?;
-            self.semaphores = Some(own);
-            cuda.semaphores = Some(cudas);
+            let (gl_semaphores, cuda_semaphores) =
+                GlSemaphores::new(backend, self.rotation, cuda.done().clone())?;
+            self.semaphores = Some(gl_semaphores);
+            cuda.semaphores = Some(cuda_semaphores);
         }
         Ok(())
     }
@@ -69,7 +70,8 @@ impl GlHalf {
             }
         }
         if cuda.members.has(Transport::Shared)
-            && let (Some(own), Some(cudas)) = (&self.semaphores, &mut cuda.semaphores)
+            && let (Some(gl_semaphores), Some(cuda_semaphores)) =
+                (&self.semaphores, &mut cuda.semaphores)
         {
             let shared = batch
                 .iter()
@@ -78,7 +80,7 @@ impl GlHalf {
             self.barriers.set(shared.map(|((object, access), member)| {
                 (object.entry.object, &member.original.shape, access)
             }));
-            own.signal(cudas, &self.barriers);
+            gl_semaphores.signal(cuda_semaphores, &self.barriers);
         }
         Ok(())
     }
@@ -120,8 +122,10 @@ impl GlHalf {
             let signal = |semaphores: &mut CudaSemaphores| semaphores.signal(stream);
             cuda.run(stream, |half| half.semaphores.as_mut().map_or(Ok(()), signal))?;
         }
-        if let (Some(own), Some(cudas)) = (&mut self.semaphores, &mut cuda.semaphores) {
-            own.wait(cudas, &self.barriers)?;
+        if let (Some(gl_semaphores), Some(cuda_semaphores)) =
+            (&mut self.semaphores, &mut cuda.semaphores)
+        {
+            gl_semaphores.wait(cuda_semaphores, &self.barriers)?;
         }
         if has_staged || has_registered {
             let unshared = batch.on(Transport::Registered).chain(batch.on(Transport::Staged));

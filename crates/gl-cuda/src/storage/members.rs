@@ -255,11 +255,11 @@ impl Members {
 
     /// One batched map, and a device copy for each mirrored object whose contents make this trip.
     pub fn copy_mirrors(&mut self, toward: Toward, stream: Stream) -> Result<()> {
-        let copys_access = match toward {
+        let access_for_copy = match toward {
             Toward::Cuda => AccessMode::ReadOnly,
             Toward::Graphics => AccessMode::WriteDiscard,
         };
-        self.map_as(|access| access.travels(toward).then_some(copys_access), stream)?;
+        self.map_as(|access| access.travels(toward).then_some(access_for_copy), stream)?;
         let copied = self.list.iter().try_for_each(|member| member.copy_mirror(toward, stream));
         copied.and_then(|()| self.unmap(stream)).inspect_err(|_| self.undo_map(stream))
     }

@@ -86,13 +86,17 @@ static IS_EXITING: AtomicBool = AtomicBool::new(false);
 /// The calls in progress that would crash if their driver went away under them.
 static GUARDED_CALLS: AtomicUsize = AtomicUsize::new(0);
 
+pub(crate) fn is_exiting() -> bool {
+    IS_EXITING.load(Ordering::SeqCst)
+}
+
 /// Runs `work` unless the process is exiting. An exit that begins meanwhile waits for it.
 pub(crate) fn unless_exiting<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     GUARDED_CALLS.fetch_add(1, Ordering::SeqCst);
     scopeguard::defer! {
         GUARDED_CALLS.fetch_sub(1, Ordering::SeqCst);
     }
-    if IS_EXITING.load(Ordering::SeqCst) { Err(Error::ShuttingDown) } else { work() }
+    if is_exiting() { Err(Error::ShuttingDown) } else { work() }
 }
 
 /// Call this after a driver has started, with a `Once` for that driver. Exit handlers run in

@@ -23,7 +23,9 @@ pub(crate) use error::log_failure;
 pub use error::{Error, Result};
 pub use error_kind::ErrorKind;
 pub use format::Format;
-pub(crate) use life::{Life, RESCUE_TIME, is_any_gl_stuck, unless_exiting, watch_for_exit};
+pub(crate) use life::{
+    Life, RESCUE_TIME, is_any_gl_stuck, is_exiting, unless_exiting, watch_for_exit,
+};
 pub use object::{GlName, ObjectId, ObjectInfo, ObjectState};
 pub(crate) use os_handle::{OsHandle, RawOsHandle};
 pub(crate) use region::zeroed_vec;

@@ -90,7 +90,7 @@ impl<P> Schedule<P> {
             return Some(free);
         }
         let old =
-            if self.latest.burst_left > 0 { self.oldest(SlotState::Queued) } else { finished }?;
+            if self.latest.burst_left > 0 { self.oldest(SlotState::Queued)? } else { finished? };
         if self.latest.is_gl_starved || !self.may_overwrite(&self.slots[old], now) {
             return None;
         }

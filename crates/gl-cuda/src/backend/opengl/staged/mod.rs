@@ -33,11 +33,12 @@ impl OpenGl {
         let is_nvidias = self.drawing.is_ok() && self.gl.can_keep_buffers_mapped();
         let mut buffers = self.staging_buffers.borrow_mut();
         while buffers.len() < wanted {
-            buffers.push(if is_nvidias {
-                StagingBuffer::in_gl(self)
+            let buffer = if is_nvidias {
+                StagingBuffer::in_gl(self)?
             } else {
-                StagingBuffer::in_cuda(self)
-            }?);
+                StagingBuffer::in_cuda(self)?
+            };
+            buffers.push(buffer);
         }
         self.gl.barrier();
 
