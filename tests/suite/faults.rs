@@ -8,11 +8,12 @@ use gl_cuda::{
     Error, Format, Interop, Layout, Region, Sampler, Target, Transport,
     format::Rgba8,
     glow::{self, HasContext},
+    headless::Headless,
     ring::{Delivery, RoundTrip, ToGl},
     sys::CUresult,
     target::Tex2d,
 };
-use gl_cuda_tests::{Result, Rig, Test, assert_error, observe, on, rig::build, simulator};
+use gl_cuda_tests::{Result, Rig, Test, assert_error, bare, observe, on, rig::build, simulator};
 use std::time::{Duration, Instant};
 
 pub const TESTS: &[Test] = &[
@@ -20,7 +21,7 @@ pub const TESTS: &[Test] = &[
     on!([Shared], kernel_fault_in_a_mapping_does_not_freeze_gl).alone(),
     on!([Shared], kernel_fault_in_a_ring_does_not_freeze_gl).alone(),
     on!([Shared], dropping_a_ring_straight_after_a_fault_frees_gl).alone(),
-    on!([Registered], destroying_the_context_after_a_fault_frees_gl).alone(),
+    bare!(destroying_the_context_after_a_fault_frees_gl).alone(),
     on!([Staged], each_fatal_code_ends_the_context_and_no_other_does),
     on!(each, each_driver_call_can_fail_in_turn).alone(),
 ];
@@ -90,13 +91,18 @@ fn kernel_fault_in_a_mapping_does_not_freeze_gl(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-/// The only way out that is known for a Registered object.
-fn destroying_the_context_after_a_fault_frees_gl(rig: &Rig) -> Result<()> {
+/// The only way out that is known for a Registered object. The driver takes some 12 s over it.
+///
+/// It has no `Rig`, since the fault reaches every CUDA context of the process, and the rig's own
+/// `Interop` would log it too.
+fn destroying_the_context_after_a_fault_frees_gl() -> Result<()> {
     simulator::require_gpu()?;
+    let context = Headless::new()?;
+    let gl = context.glow()?;
     let raw = crate::contexts::raw_context()?;
     let interop = build(
         unsafe { Interop::builder().borrow_cuda_context(raw) }.transport(Transport::Registered),
-        &rig.context,
+        &context,
         &[],
     )?;
     let (stream, kernels) =
@@ -105,7 +111,6 @@ fn destroying_the_context_after_a_fault_frees_gl(rig: &Rig) -> Result<()> {
     let mapping = interop.map(&stream, &mut buffer)?;
     kernels.sleep(&stream, 20_000).and_then(|()| kernels.trap(&stream))?;
     mapping.unmap()?;
-    let gl = rig.unchecked_gl();
     let fence = unsafe { gl.fence_sync(glow::SYNC_GPU_COMMANDS_COMPLETE, 0) }.unwrap();
     let passes = || unsafe { gl.client_wait_sync(fence, glow::SYNC_FLUSH_COMMANDS_BIT, 2_000_000_000) } != glow::TIMEOUT_EXPIRED;
     println!("GL goes on by itself: {}", passes());

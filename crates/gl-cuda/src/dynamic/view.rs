@@ -46,8 +46,8 @@ pub struct View {
 
 impl View {
     pub(super) fn new(source: ViewSource, half: &CudaHalf, index: usize) -> Result<Self> {
-        let Some(BorrowedView { member, .. }) = half.views().nth(index) else {
-            let bound = format!("the hand-over has {} objects", half.views().len());
+        let Some(BorrowedView { member, .. }) = half.view(index) else {
+            let bound = format!("the hand-over has {} objects", half.object_count());
             return Err(Error::OutOfBounds { what: format!("object {index}"), bound });
         };
         let serial = half.serial().ok_or(Error::StaleView { object: member.id })?;
@@ -64,7 +64,7 @@ impl View {
     /// Runs `work` on the object, if CUDA still holds it. The hand-over cannot end meanwhile.
     fn with<T>(&self, work: impl FnOnce(BorrowedView) -> Result<T>) -> Result<T> {
         let run = |half: &CudaHalf| {
-            let view = half.views().nth(self.index)?;
+            let view = half.view(self.index)?;
             (half.serial() == Some(self.serial)).then(|| work(view))
         };
         let outcome = match &self.source {

@@ -200,14 +200,12 @@ impl Gl {
         Ok(())
     }
 
-    /// Signals and flushes: GL must have submitted the signal before CUDA queues its wait.
+    /// GL must have submitted the signal before CUDA queues its wait. `EXT_semaphore` sees to that,
+    /// since it has each signal flush.
     pub fn signal(&self, semaphore: u32, barriers: &Barriers) {
         if let Ok(external) = &self.external {
             // SAFETY: the context is current.
-            unsafe {
-                barriers.pass_to(external.sharing.SignalSemaphore, semaphore);
-                self.glow.flush();
-            }
+            unsafe { barriers.pass_to(external.sharing.SignalSemaphore, semaphore) }
         }
     }
 

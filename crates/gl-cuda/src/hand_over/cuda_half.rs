@@ -122,8 +122,12 @@ impl CudaHalf {
         self.streams.also_on(stream)
     }
 
-    pub fn views(&self) -> impl ExactSizeIterator<Item = View<'_>> {
-        self.members.list().iter().map(|member| View::new(member, &self.streams))
+    pub fn object_count(&self) -> usize {
+        self.members.list().len()
+    }
+
+    pub fn view(&self, index: usize) -> Option<View<'_>> {
+        Some(View::new(self.members.list().get(index)?, &self.streams))
     }
 
     /// What typed views are made from.

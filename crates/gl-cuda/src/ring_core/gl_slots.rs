@@ -128,7 +128,7 @@ impl<H: Handles, V> GlSlots<H, V> {
         Ok(slot)
     }
 
-    fn give_to_producer(&mut self, id: u64, cuda: &mut CudaHalf) -> Result<bool> {
+    fn give_to_producer(&mut self, id: u64, cuda: &mut CudaHalf) -> Result<()> {
         let is_latest = self.ring.monitor.rules.is_latest();
         let reach = if is_latest { Reach::AnyThread } else { Reach::GlThread };
         let slot = self.load(id, cuda, |slot, backend, cuda| {
@@ -138,15 +138,17 @@ impl<H: Handles, V> GlSlots<H, V> {
             slot.half.give(backend, &slot.batch, cuda, Contents::Stay, reach)
         })?;
         slot.batch.count_hand_over();
-        Ok(is_latest)
+        Ok(())
     }
 
     /// Frees a slot with no frame in it. Returns whether a producer would have to wait for GL's reads.
     pub fn give_empty(&mut self, ticket: &mut SlotTicket<V>) -> Result<bool> {
-        if !self.ring.monitor.rules.cuda_produces() {
+        let rules = self.ring.monitor.rules;
+        if !rules.cuda_produces() {
             return Ok(false);
         }
-        self.give_to_producer(ticket.id, &mut ticket.payload.cuda)
+        self.give_to_producer(ticket.id, &mut ticket.payload.cuda)?;
+        Ok(rules.is_latest())
     }
 
     pub fn give_frame(&mut self, ticket: &mut SlotTicket<V>, reach: Reach) -> Result<()> {
