@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, ensure};
 use gl_cuda::{
     GlName, Interop, Transport,
     cudarc::{
-        driver::{CudaContext, CudaFunction, CudaStream, LaunchConfig, PushKernelArg},
+        driver::{CudaContext, CudaFunction, CudaSlice, CudaStream, LaunchConfig, PushKernelArg},
         nvrtc::Ptx,
     },
     glow::{self, HasContext},
@@ -12,7 +12,7 @@ use gl_cuda::{
     sys,
 };
 use glutin::display::GlDisplay;
-use std::{ffi::CStr, sync::Arc};
+use std::{cell::OnceCell, ffi::CStr, sync::Arc};
 
 /// They take plain addresses and handles, so that every variant launches them in the same way.
 #[derive(Clone)]
@@ -20,6 +20,7 @@ pub struct Kernels {
     add: CudaFunction,
     paint: CudaFunction,
     inspect: CudaFunction,
+    peek: CudaFunction,
     stamp: CudaFunction,
 }
 
@@ -31,11 +32,18 @@ fn over([width, height]: [u32; 2]) -> LaunchConfig {
     }
 }
 
+const ONE_THREAD: LaunchConfig =
+    LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
+
 impl Kernels {
     pub fn stamp(&self, stream: &CudaStream, out: u64) -> Result<()> {
-        let config =
-            LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
-        unsafe { stream.launch_builder(&self.stamp).arg(&out).launch(config) }?;
+        unsafe { stream.launch_builder(&self.stamp).arg(&out).launch(ONE_THREAD) }?;
+        Ok(())
+    }
+
+    pub fn peek(&self, stream: &CudaStream, surface: u64, at: [u32; 2], out: u64) -> Result<()> {
+        let mut launch = stream.launch_builder(&self.peek);
+        unsafe { launch.arg(&surface).arg(&at[0]).arg(&at[1]).arg(&out).launch(ONE_THREAD) }?;
         Ok(())
     }
 
@@ -96,6 +104,7 @@ impl Kernels {
 pub struct Gpu {
     pub smoke: bool,
     pub kernels: Kernels,
+    trifle: OnceCell<(glow::Program, CudaSlice<u32>)>,
     pub stream: Arc<CudaStream>,
     pub cuda: Arc<CudaContext>,
     pub driver: sys::Driver,
@@ -111,9 +120,10 @@ impl Gpu {
         let (gl, interop) = (context.glow()?, context.interop()?);
         let cuda = interop.cuda().clone();
         let module = cuda.load_module(Ptx::from_src(include_str!("kernels.ptx")))?;
-        let [add, paint, inspect, stamp] = ["add", "paint", "inspect", "stamp"]
+        let [add, paint, inspect, peek, stamp] = ["add", "paint", "inspect", "peek", "stamp"]
             .map(|name| module.load_function(&format!("bench_{name}")));
-        let kernels = Kernels { add: add?, paint: paint?, inspect: inspect?, stamp: stamp? };
+        let kernels =
+            Kernels { add: add?, paint: paint?, inspect: inspect?, peek: peek?, stamp: stamp? };
         unsafe {
             gl.pixel_store_i32(glow::PACK_ALIGNMENT, 1);
             gl.pixel_store_i32(glow::UNPACK_ALIGNMENT, 1);
@@ -121,6 +131,7 @@ impl Gpu {
         Ok(Self {
             smoke,
             kernels,
+            trifle: OnceCell::new(),
             stream: cuda.new_stream()?,
             cuda,
             driver: sys::Driver::load()?,
@@ -180,6 +191,16 @@ impl Gpu {
             ensure!(gl.get_program_link_status(program), "{}", gl.get_shader_info_log(shader));
             Ok(program)
         }
+    }
+
+    /// A shader that does nothing, and four words for a kernel to count in.
+    pub fn trifle(&self) -> Result<&(glow::Program, CudaSlice<u32>)> {
+        if let Some(trifle) = self.trifle.get() {
+            return Ok(trifle);
+        }
+        let program = self.program("layout(local_size_x = 1) in; void main() {}")?;
+        let count = self.stream.alloc_zeros(4)?;
+        Ok(self.trifle.get_or_init(|| (program, count)))
     }
 
     pub fn read<const N: usize>(&self, buffer: GlName) -> [u32; N] {

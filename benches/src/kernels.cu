@@ -25,6 +25,11 @@ extern "C" __global__ void bench_inspect(cudaSurfaceObject_t image, unsigned wid
     if (x == 0 && y == 0) atomicAdd(tally + 1, 1u);
 }
 
+// Notes the bits of one texel.
+extern "C" __global__ void bench_peek(cudaSurfaceObject_t image, unsigned x, unsigned y, unsigned* out) {
+    *out = surf2Dread<unsigned>(image, x * 4, y);
+}
+
 // The clock that GL's timestamp queries read too.
 extern "C" __global__ void bench_stamp(unsigned long long* out) {
 #ifdef __CUDA_ARCH__

@@ -5,8 +5,10 @@
     reason = "each block is raw GL or CUDA on the one current context, with objects made beside it"
 )]
 
+mod adopted;
 mod ages;
 mod calls;
+mod depth;
 mod frames;
 mod gpu;
 mod latest;
@@ -17,6 +19,7 @@ mod raw;
 mod report;
 mod staged;
 mod streams;
+mod sweep;
 mod targets;
 
 use anyhow::{Result, bail};
@@ -31,7 +34,7 @@ use targets::TARGETS;
 #[derive(Parser)]
 struct Arguments {
     /// Runs only the cases whose names contain this. Of the `call/` cases, all but `call/map-among`
-    /// run only when it starts with `call`
+    /// run only when it starts with `call`, and the `sweep/` cases only when it starts with `sweep`
     filter: Option<String>,
     /// Also writes the results to this file
     #[arg(long, value_name = "FILE")]
@@ -81,9 +84,10 @@ impl Case {
         self.name.starts_with("call/")
     }
 
-    /// The calls are many and slow to time, so only those with a target do.
+    /// The calls and the sweep are many and slow to time, so only those with a target do.
     fn runs_by_default(&self) -> bool {
-        !self.is_call() || self.name.starts_with("call/map-among/")
+        !self.is_call() && !self.name.starts_with("sweep/")
+            || self.name.starts_with("call/map-among/")
     }
 
     /// A row for each variant that can run here.
@@ -114,15 +118,24 @@ impl Case {
 }
 
 fn all_cases() -> Vec<Case> {
-    let kinds =
-        [map::cases, pingpong::cases, streams::cases, latest::cases, staged::cases, calls::cases];
+    let kinds = [
+        map::cases,
+        pingpong::cases,
+        streams::cases,
+        latest::cases,
+        adopted::cases,
+        depth::cases,
+        staged::cases,
+        calls::cases,
+        sweep::cases,
+    ];
     kinds.into_iter().flat_map(|cases| cases()).collect()
 }
 
 /// The cases that `filter` asks for: at least one.
 fn choose(mut cases: Vec<Case>, filter: &str) -> Result<Vec<Case>> {
-    let wants_every_call = filter.starts_with("call");
-    cases.retain(|case| case.name.contains(filter) && (wants_every_call || case.runs_by_default()));
+    let wants_all = filter.starts_with("call") || filter.starts_with("sweep");
+    cases.retain(|case| case.name.contains(filter) && (wants_all || case.runs_by_default()));
     if cases.is_empty() {
         bail!("no case matches {filter:?}");
     }
@@ -153,6 +166,7 @@ pub fn run() -> Result<()> {
             println!("{verdict}");
         }
         report::print_slow_calls(&rows);
+        sweep::print_worst(&rows);
     }
     if let Some(file) = arguments.json {
         // cargo runs a benchmark in its package's folder, which is not where the user is.

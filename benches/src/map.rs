@@ -17,7 +17,7 @@ use std::time::Duration;
 const VARIANTS: &[&str] = &["raw", "registered", "shared"];
 /// These add another library's stream, through the typed API and through the dynamic one.
 const EVERY_INTERFACE: &[&str] = &["raw", "registered", "shared", "foreign-stream", "dynamic"];
-const WORDS: u32 = 1024;
+pub const WORDS: u32 = 1024;
 
 pub fn cases() -> Vec<Case> {
     let maps = [("map/4KiB", 1, 4 << 10), ("map/8MiB", 1, 8 << 20), ("map/256MiB", 1, 256 << 20)];
@@ -87,7 +87,7 @@ pub fn run(gpu: &Gpu, variant: &str, count: usize, bytes: usize) -> Result<Timin
 }
 
 /// `cuda_turn` returns the host's time in the hand-over, without the launch.
-fn round_trips(
+pub fn round_trips(
     gpu: &Gpu,
     buffer: GlName,
     mut cuda_turn: impl FnMut() -> Result<Duration>,

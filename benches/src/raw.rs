@@ -21,11 +21,13 @@ type Clear = unsafe extern "system" fn(u32, u32, u32, u32, *const u8);
 type MapOrUnmap =
     unsafe extern "system" fn(u32, *mut CUgraphicsResource, sys::CUstream) -> sys::CUresult;
 
-/// A GL buffer, or a texture with immutable storage. It starts zeroed, as a created object does.
+/// A GL buffer, texture or renderbuffer. A buffer, and a texture with immutable storage, start
+/// zeroed, as a created object does.
 pub struct Object<'a> {
     gpu: &'a Gpu,
     pub name: GlName,
-    target: Option<Target>,
+    /// `None` for a buffer.
+    target: Option<u32>,
 }
 
 impl<'a> Object<'a> {
@@ -54,13 +56,100 @@ impl<'a> Object<'a> {
         unsafe {
             let texture = gl.create_named_texture(target.gl_target()).map_err(|it| anyhow!(it))?;
             match target {
+                Target::Tex1d => {
+                    let store: unsafe extern "system" fn(u32, i32, u32, i32) =
+                        gpu.function(c"glTextureStorage1D");
+                    store(texture.0.get(), 1, format, width)
+                }
                 Target::Tex3d | Target::Tex2dArray => {
                     gl.texture_storage_3d(texture, 1, format, width, height, depth)
                 }
                 _ => gl.texture_storage_2d(texture, 1, format, width, height),
             }
+            let has_both = matches!(format, glow::DEPTH24_STENCIL8 | glow::DEPTH32F_STENCIL8);
+            let (layout, ty) = if has_both {
+                (glow::DEPTH_STENCIL, glow::UNSIGNED_INT_24_8)
+            } else {
+                (layout, ty)
+            };
             gpu.function::<Clear>(c"glClearTexImage")(texture.0.get(), 0, layout, ty, null());
-            Ok(Self { gpu, name: texture.0, target: Some(target) })
+            Ok(Self { gpu, name: texture.0, target: Some(target.gl_target()) })
+        }
+    }
+
+    /// A texture from `glTexImage`, filtered as programs usually have it. `internal` is `format`, or
+    /// an unsized format that stands for it.
+    pub fn mutable(
+        gpu: &'a Gpu,
+        target: Target,
+        (format, internal): (Format, u32),
+        size: impl Into<Extent>,
+        levels: u32,
+    ) -> Result<Self> {
+        let gl = &gpu.gl;
+        let (layout, ty) = format.gl_format_and_type();
+        let sides = <[u32; 3]>::from(size.into());
+        let internal = internal as i32;
+        let own = target.gl_target();
+        let none = || PixelUnpackData::Slice(None);
+        unsafe {
+            let texture = gl.create_texture().map_err(|it| anyhow!(it))?;
+            gl.bind_texture(own, Some(texture));
+            let is_integer = matches!(
+                layout,
+                glow::RED_INTEGER | glow::RG_INTEGER | glow::RGBA_INTEGER | glow::STENCIL_INDEX
+            );
+            let filter = if is_integer { glow::NEAREST } else { glow::LINEAR };
+            let min_filter = if levels > 1 { glow::LINEAR_MIPMAP_LINEAR } else { filter };
+            gl.tex_parameter_i32(own, glow::TEXTURE_MIN_FILTER, min_filter as i32);
+            gl.tex_parameter_i32(own, glow::TEXTURE_MAG_FILTER, filter as i32);
+            for level in 0..levels as i32 {
+                let [w, h, d] = sides.map(|side| (side >> level).max(1) as i32);
+                let flat =
+                    |face| gl.tex_image_2d(face, level, internal, w, h, 0, layout, ty, none());
+                match target {
+                    Target::Tex1d => {
+                        gl.tex_image_1d(own, level, internal, w, 0, layout, ty, none())
+                    }
+                    Target::Tex3d | Target::Tex2dArray => {
+                        gl.tex_image_3d(own, level, internal, w, h, d, 0, layout, ty, none())
+                    }
+                    Target::Cube => {
+                        (0..6).for_each(|face| flat(glow::TEXTURE_CUBE_MAP_POSITIVE_X + face))
+                    }
+                    _ => flat(own),
+                }
+            }
+            Ok(Self { gpu, name: texture.0, target: Some(own) })
+        }
+    }
+
+    pub fn renderbuffer(gpu: &'a Gpu, format: Format, [width, height]: [u32; 2]) -> Result<Self> {
+        let gl = &gpu.gl;
+        let target = glow::RENDERBUFFER;
+        unsafe {
+            let renderbuffer = gl.create_renderbuffer().map_err(|it| anyhow!(it))?;
+            gl.bind_renderbuffer(target, Some(renderbuffer));
+            gl.renderbuffer_storage(
+                target,
+                format.gl_internal_format(),
+                width as i32,
+                height as i32,
+            );
+            Ok(Self { gpu, name: renderbuffer.0, target: Some(target) })
+        }
+    }
+
+    /// A buffer that stays mapped for writing, as a program streams vertices through one.
+    pub fn persistent(gpu: &'a Gpu, bytes: usize) -> Result<Self> {
+        let gl = &gpu.gl;
+        let flags = glow::MAP_WRITE_BIT | glow::MAP_PERSISTENT_BIT | glow::MAP_COHERENT_BIT;
+        unsafe {
+            let buffer = gl.create_buffer().map_err(|it| anyhow!(it))?;
+            gl.bind_buffer(glow::ARRAY_BUFFER, Some(buffer));
+            gl.buffer_storage(glow::ARRAY_BUFFER, bytes.try_into()?, None, flags);
+            gl.map_buffer_range(glow::ARRAY_BUFFER, 0, bytes as i32, flags).write_bytes(0, bytes);
+            Ok(Self { gpu, name: buffer.0, target: None })
         }
     }
 
@@ -73,6 +162,9 @@ impl Drop for Object<'_> {
     fn drop(&mut self) {
         match self.target {
             None => unsafe { self.gpu.gl.delete_buffer(glow::NativeBuffer(self.name)) },
+            Some(glow::RENDERBUFFER) => unsafe {
+                self.gpu.gl.delete_renderbuffer(glow::NativeRenderbuffer(self.name))
+            },
             Some(_) => unsafe { self.gpu.gl.delete_texture(glow::NativeTexture(self.name)) },
         }
     }
@@ -105,7 +197,7 @@ impl<'a> Registered<'a> {
                     Some(it) => (gl.cuGraphicsGLRegisterImage)(
                         &mut resource,
                         name,
-                        it.gl_target(),
+                        it,
                         sys::CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST,
                     ),
                 }

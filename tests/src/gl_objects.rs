@@ -6,6 +6,7 @@ use gl_cuda::{
     Extent, Format, GlName, ObjectId, Target, bytemuck,
     glow::{self, *},
 };
+use glutin::display::GlDisplay;
 
 /// Compiles a compute shader of 64 invocations.
 pub fn compute_program(gl: &glow::Context, body: &str) -> Program {
@@ -70,6 +71,17 @@ impl Level {
 
 #[allow(missing_docs)]
 impl Rig {
+    /// A GL function that glow lacks.
+    ///
+    /// # Safety
+    /// `F` is its type.
+    pub unsafe fn function<F>(&self, name: &std::ffi::CStr) -> F {
+        let address = self.context.display().get_proc_address(name);
+        assert!(!address.is_null(), "GL lacks {name:?}");
+        // SAFETY: the caller's promise.
+        unsafe { std::mem::transmute_copy(&address) }
+    }
+
     pub fn new_buffer<T: bytemuck::Pod>(&self, data: &[T]) -> GlName {
         // SAFETY: see the module.
         let name = self.gl(|gl| unsafe { gl.create_buffer() }).unwrap().0;
@@ -197,6 +209,9 @@ impl Rig {
         // SAFETY: see the module.
         self.with_texture(target, image.name, |gl| unsafe {
             match image.is_deep() {
+                _ if target == TEXTURE_1D => {
+                    gl.tex_storage_1d(target, levels as i32, format, width)
+                }
                 true => gl.tex_storage_3d(target, levels as i32, format, width, height, depth),
                 false => gl.tex_storage_2d(target, levels as i32, format, width, height),
             }
@@ -205,8 +220,12 @@ impl Rig {
     }
 
     pub fn respecify(&self, image: Level, internal: u32) {
-        let ([width, height, depth], (format, ty)) =
-            (image.sides(), image.format.gl_format_and_type());
+        self.respecify_as(image, internal, image.format.gl_format_and_type())
+    }
+
+    /// With this `format` and `type` in the call, which a driver may choose its layout by.
+    pub fn respecify_as(&self, image: Level, internal: u32, (format, ty): (u32, u32)) {
+        let [width, height, depth] = image.sides();
         let (level, none) = (image.level as i32, || PixelUnpackData::Slice(None));
         // SAFETY: see the module.
         self.gl(|gl| unsafe {
@@ -216,6 +235,9 @@ impl Rig {
             };
             gl.bind_texture(target.gl_target(), Some(NativeTexture(image.name)));
             image.faces().into_iter().for_each(|face| match image.is_deep() {
+                _ if face == TEXTURE_1D => {
+                    gl.tex_image_1d(face, level, internal as i32, width, 0, format, ty, none())
+                }
                 true => gl.tex_image_3d(
                     face,
                     level,
@@ -246,7 +268,8 @@ impl Rig {
     /// A framebuffer with one image attached where its format belongs.
     pub fn new_framebuffer(&self, image: Level) -> GlName {
         let point = match image.format {
-            Format::Depth16 | Format::Depth32F => DEPTH_ATTACHMENT,
+            Format::Depth24Stencil8 | Format::Depth32FStencil8 => DEPTH_STENCIL_ATTACHMENT,
+            format if crate::pattern::is_depth(format) => DEPTH_ATTACHMENT,
             Format::Stencil8 => STENCIL_ATTACHMENT,
             _ => COLOR_ATTACHMENT0,
         };
@@ -274,11 +297,16 @@ impl Rig {
     }
 
     pub fn write_image(&self, image: Level, texels: &[u8]) {
-        let ([width, height, depth], (format, ty)) =
-            (image.sides(), image.format.gl_format_and_type());
+        assert_eq!(texels.len(), image.size.texels() * image.format.texel_bytes());
+        self.write_image_as(image, image.format.gl_format_and_type(), texels)
+    }
+
+    /// `texels` has this `format` and `type`.
+    pub fn write_image_as(&self, image: Level, (format, ty): (u32, u32), texels: &[u8]) {
+        let [width, height, depth] = image.sides();
         let Some(target) = image.target else {
             let twin = self.new_image(Some(Target::Tex2d), image.format, image.size, 1);
-            self.write_image(twin, texels);
+            self.write_image_as(twin, (format, ty), texels);
             let (from, to) = (self.new_framebuffer(twin), self.new_framebuffer(image));
             // SAFETY: see the module.
             self.gl(|gl| unsafe {
@@ -293,7 +321,6 @@ impl Rig {
                 ObjectId::Texture(twin.name),
             ]);
         };
-        assert_eq!(texels.len(), image.size.texels() * image.format.texel_bytes());
         self.with_texture(target.gl_target(), image.name, |gl| {
             for (face, texels) in
                 image.faces().into_iter().zip(texels.chunks(texels.len() / image.faces().len()))
@@ -302,6 +329,12 @@ impl Rig {
                 // SAFETY: see the module.
                 unsafe {
                     match image.is_deep() {
+                        _ if face == TEXTURE_1D => {
+                            type Upload =
+                                unsafe extern "system" fn(u32, i32, i32, i32, u32, u32, *const u8);
+                            let upload: Upload = self.function(c"glTexSubImage1D");
+                            upload(face, level, 0, width, format, ty, texels.as_ptr())
+                        }
                         true => gl.tex_sub_image_3d(
                             face, level, 0, 0, 0, width, height, depth, format, ty, data,
                         ),
@@ -315,8 +348,13 @@ impl Rig {
     }
 
     pub fn read_image(&self, image: Level) -> Vec<u8> {
-        let ([width, height, _], (format, ty)) = (image.sides(), image.format.gl_format_and_type());
-        let mut texels = vec![0; image.size.texels() * image.format.texel_bytes()];
+        self.read_image_as(image, image.format.gl_format_and_type(), image.format.texel_bytes())
+    }
+
+    /// In this `format` and `type`, which has texels of `bytes` bytes.
+    pub fn read_image_as(&self, image: Level, (format, ty): (u32, u32), bytes: usize) -> Vec<u8> {
+        let [width, height, _] = image.sides();
+        let mut texels = vec![0; image.size.texels() * bytes];
         let face_bytes = texels.len() / image.faces().len();
         // SAFETY: see the module.
         self.gl(|gl| unsafe {

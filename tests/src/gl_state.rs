@@ -41,7 +41,16 @@ const TEXTURES: [(u32, u32); 5] = [
     (TEXTURE_CUBE_MAP, TEXTURE_BINDING_CUBE_MAP),
     (TEXTURE_RECTANGLE, TEXTURE_BINDING_RECTANGLE),
 ];
-const SWITCHES: [u32; 3] = [SCISSOR_TEST, RASTERIZER_DISCARD, FRAMEBUFFER_SRGB];
+/// GLES lacks the last three.
+const SWITCHES: [u32; 7] = [
+    SCISSOR_TEST,
+    RASTERIZER_DISCARD,
+    CULL_FACE,
+    STENCIL_TEST,
+    FRAMEBUFFER_SRGB,
+    CLIP_DISTANCE2,
+    DEPTH_CLAMP,
+];
 const RED_SCALE: u32 = 0x0D14;
 
 pub(crate) struct Awkward {
@@ -53,6 +62,7 @@ pub(crate) struct Awkward {
     framebuffers: [Framebuffer; 2],
     renderbuffer: Renderbuffer,
     program: Program,
+    sampler: Sampler,
     expected: RefCell<Vec<(u32, i32)>>,
     is_lent: Cell<bool>,
 }
@@ -87,6 +97,7 @@ impl Awkward {
                 framebuffers: [(); 2].map(|()| gl.create_framebuffer().unwrap()),
                 renderbuffer: gl.create_renderbuffer().unwrap(),
                 program: crate::gl_objects::compute_program(gl, "void main() {}"),
+                sampler: gl.create_sampler().unwrap(),
                 expected: RefCell::default(),
                 is_lent: false.into(),
             }
@@ -120,13 +131,26 @@ impl Awkward {
                 .iter()
                 .zip(&self.textures)
                 .for_each(|(target, &it)| gl.bind_texture(target.0, on.then_some(it)));
-            gl.bind_image_texture(0, Some(self.textures[0]), 1, false, 0, READ_ONLY, RGBA8);
+            for unit in 0..8 {
+                let texture = (unit % 2 == 0).then_some(self.textures[0]);
+                gl.bind_image_texture(unit, texture, 1, false, 0, READ_ONLY, RGBA8);
+            }
             gl.bind_framebuffer(READ_FRAMEBUFFER, on.then_some(self.framebuffers[0]));
             gl.bind_framebuffer(DRAW_FRAMEBUFFER, on.then_some(self.framebuffers[1]));
             gl.bind_renderbuffer(RENDERBUFFER, on.then_some(self.renderbuffer));
             gl.use_program(on.then_some(self.program));
             gl.scissor(1, 1, 1, 1);
-            self.available(&SWITCHES, 1)
+            gl.bind_sampler(3, on.then_some(self.sampler));
+            // A draw that left any of these as they are would write nothing.
+            gl.cull_face(if on { FRONT_AND_BACK } else { BACK });
+            gl.stencil_func(if on { NEVER } else { ALWAYS }, 0, !0);
+            gl.depth_func(if on { NEVER } else { LESS });
+            gl.depth_mask(!on);
+            gl.viewport(1, 1, 1, 1);
+            if !self.is_es {
+                gl.polygon_mode(FRONT_AND_BACK, if on { POINT } else { FILL });
+            }
+            self.available(&SWITCHES, 3)
                 .iter()
                 .for_each(|&it| if on { gl.enable(it) } else { gl.disable(it) });
             self.pixel_transfer.iter().for_each(|set| set(RED_SCALE, if on { 2.0 } else { 1.0 }));
@@ -140,11 +164,16 @@ impl Awkward {
             DRAW_FRAMEBUFFER_BINDING,
             RENDERBUFFER_BINDING,
             CURRENT_PROGRAM,
+            SAMPLER_BINDING,
+            VERTEX_ARRAY_BINDING,
+            DEPTH_TEST,
+            DEPTH_FUNC,
+            DEPTH_WRITEMASK,
             CLAMP_READ_COLOR,
         ];
         let plain = (self.available(&STORE, 4).iter().map(|it| it.0))
             .chain(BUFFERS.iter().chain(self.available(&TEXTURES, 1)).map(|it| it.1))
-            .chain(self.available(&SWITCHES, 1).iter().chain(self.available(&others, 1)).copied())
+            .chain(self.available(&SWITCHES, 3).iter().chain(self.available(&others, 1)).copied())
             .chain(self.pixel_transfer.map(|_| RED_SCALE));
         let indexed = [
             SHADER_STORAGE_BUFFER_BINDING,
@@ -159,9 +188,17 @@ impl Awkward {
         ];
         // SAFETY: see the module; each has one value.
         unsafe {
-            let indexed = indexed.map(|name| (name, gl.get_parameter_indexed_i32(name, 0)));
-            let second = gl.get_parameter_indexed_i32(SHADER_STORAGE_BUFFER_BINDING, 1);
-            let indexed = indexed.into_iter().chain([(SHADER_STORAGE_BUFFER_BINDING, second)]);
+            let ask = |index| indexed.map(|name| (name, gl.get_parameter_indexed_i32(name, index)));
+            let mut rectangles = [[0; 4]; 2];
+            gl.get_parameter_i32_slice(VIEWPORT, &mut rectangles[0]);
+            if !self.is_es {
+                gl.get_parameter_i32_slice(POLYGON_MODE, &mut rectangles[1]);
+            }
+            let [viewport, mode] = rectangles;
+            let several = viewport.map(|it| (VIEWPORT, it)).into_iter();
+            let several = several.chain([(POLYGON_MODE, mode[0])]);
+            // GLES forgets the format of an empty image unit.
+            let indexed = (0..8).step_by(1 + usize::from(self.is_es)).flat_map(ask).chain(several);
             plain.map(|name| (name, gl.get_parameter_i32(name))).chain(indexed).collect()
         }
     }
@@ -170,7 +207,10 @@ impl Awkward {
     pub fn assert_unchanged(&self, gl: &glow::Context) {
         // SAFETY: see the module.
         assert_eq!(unsafe { gl.get_error() }, NO_ERROR, "the library left a GL error");
-        assert_eq!(self.snapshot(gl), *self.expected.borrow(), "the library changed GL's state");
+        let expected = self.expected.borrow();
+        let pairs = self.snapshot(gl).into_iter().zip(expected.iter().copied());
+        let changed: Vec<_> = pairs.filter(|(now, before)| now != before).collect();
+        assert!(changed.is_empty(), "the library changed GL's state (now, before): {changed:x?}");
     }
 
     #[track_caller]
@@ -184,6 +224,8 @@ impl Awkward {
         // SAFETY: see the module.
         assert_eq!(unsafe { gl.get_error() }, NO_ERROR, "the test's own GL calls failed");
         self.set(gl, true);
+        // What the test has left besides, such as its vertex array, must stay too.
+        self.expected.replace(self.snapshot(gl));
         self.is_lent.set(false);
         result
     }

@@ -1,6 +1,5 @@
 //! Objects that share memory with another: views, and what GL keeps alive after it is deleted.
 
-use crate::host_state::function;
 use gl_cuda::{
     Format, GlImage, GlName, Layout, Region, Target, WriteDiscard, format::Rgba8, glow::*,
     target::Tex2d,
@@ -23,7 +22,7 @@ pub const TESTS: &[Test] = &[
 fn view(rig: &Rig, parent: GlName, levels: Range<u32>, layer: u32) -> GlName {
     rig.gl(|gl| unsafe {
         let make: unsafe extern "system" fn(u32, u32, u32, u32, u32, u32, u32, u32) =
-            function(rig, c"glTextureView");
+            rig.function(c"glTextureView");
         let name = gl.create_texture().unwrap().0;
         make(
             name.get(),

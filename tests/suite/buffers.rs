@@ -6,7 +6,7 @@ use cudarc::{
     driver::DevicePtrMut,
 };
 use gl_cuda::{
-    Buffer, BufferOptions, ReadOnly, Region, Transport, WriteDiscard,
+    Buffer, BufferOptions, Format, ReadOnly, Region, Transport, WriteDiscard,
     format::R32Ui,
     glow::{self, HasContext},
     target::Tex2d,
@@ -138,7 +138,7 @@ fn persistently_mapped_buffers_work(rig: &Rig) -> Result<()> {
 fn resized_created_buffer_is_new_and_zeroed(rig: &Rig) -> Result<()> {
     let mut buffer = filled(rig, 10, 1)?;
     let old = buffer.name();
-    assert_error!(buffer.resize(0), InvalidSize);
+    assert_error!(buffer.resize(usize::MAX), InvalidSize);
     assert_eq!(rig.read_buffer::<u32>(old), pattern::words(10, 1));
     buffer.resize(333)?;
     assert!(buffer.name() != old && !rig.is_buffer(old));
@@ -355,7 +355,14 @@ fn steady_state_hand_over_allocates_nothing(rig: &Rig) -> Result<()> {
         vec![filled(rig, 10, 0)?, rig.interop.adopt_buffer(rig.new_buffer(&[0u32; 10]))?];
     let mut texture = rig.interop.create_texture(Tex2d, R32Ui, [8, 8])?;
     let mut pixels = rig.interop.create_pixel_buffer(R32Ui, [8, 8])?;
+    let adopt = |format| {
+        let image = rig.new_image(Some(Tex2d.into()), format, [8, 8], 1);
+        rig.interop.adopt_texture::<Tex2d, Format>(image.name)
+    };
+    let mut twinned =
+        [adopt(Format::Rgba8)?, adopt(Format::Srgb8Alpha8)?, adopt(Format::Depth24Stencil8)?];
     let mut round = || -> Result<()> {
+        rig.interop.map(&rig.stream, &mut twinned)?.unmap()?;
         pixels.read_from(&texture)?;
         let mut mapping =
             rig.interop.map(&rig.stream, (&mut list, &mut texture, ReadOnly(&mut pixels)))?;

@@ -121,7 +121,14 @@ fn gles_works(rig: &Rig) -> Result<()> {
     if cfg!(windows) {
         return skip("WGL has no GLES");
     }
-    tour(rig, Setup { profile: Profile::Es, ..Setup::default() }, COMMON)
+    let setup = Setup { profile: Profile::Es, transport: rig.setup.transport, ..Setup::default() };
+    tour(rig, setup, COMMON)?;
+    rig.run_other(setup, |rig| {
+        let name = rig.new_fixed_texture(Target::Tex2d, Format::Depth24, [4, 4], 1).name;
+        let mut depths = rig.interop.adopt_texture::<Tex2d, Format>(name)?;
+        assert_error!(rig.interop.map(&rig.stream, &mut depths), UnsupportedGl, "read-only");
+        Ok(())
+    })
 }
 
 fn no_current_context_is_an_error() -> Result<()> {

@@ -6,7 +6,7 @@ use gl_cuda_tests::{Result, Rig, Test, gl_objects::Level, on};
 use std::ptr::null_mut;
 
 pub const TESTS: &[Test] = &[
-    on!([Registered], registration_takes_exactly_the_adoptable_formats),
+    on!([Registered], registration_takes_exactly_the_known_formats),
     on!([Registered], wrong_states_give_the_known_codes).alone(),
     on!([Registered], driver_accepts_the_mistakes_that_the_registry_catches),
     on!([Registered], without_a_gl_context_the_driver_gives_219).alone(),
@@ -64,16 +64,25 @@ impl Raw {
     }
 }
 
-fn registration_takes_exactly_the_adoptable_formats(rig: &Rig) -> Result<()> {
+/// Whether the driver registers an image of this format.
+pub fn registers(format: Format) -> bool {
+    use Format::*;
+    let is_refused = matches!(format, Rgb10A2 | Rgb10A2Ui | R11G11B10F | Rgb16F)
+        || gl_cuda_tests::pattern::is_depth(format)
+        || format.to_string().ends_with("SNORM");
+    !is_refused
+}
+
+fn registration_takes_exactly_the_known_formats(rig: &Rig) -> Result<()> {
     for &format in Format::ALL {
         let texture = rig.new_image(Some(Target::Tex2d), format, [64, 32], 1);
         match Raw::image(texture.name.get(), glow::TEXTURE_2D) {
             Ok(mut raw) => {
-                assert!(format.is_adoptable(), "{format}");
+                assert!(registers(format), "{format}");
                 let answers = (raw.map(), raw.level(0), raw.unmap(), raw.unregister());
                 assert_eq!(answers, (0, Ok((64, format.channels())), 0, 0), "{format}");
             }
-            Err(code) => assert_eq!((code, format.is_adoptable()), (1, false), "{format}"),
+            Err(code) => assert_eq!((code, registers(format)), (1, false), "{format}"),
         }
     }
     Ok(())

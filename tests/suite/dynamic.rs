@@ -121,7 +121,7 @@ fn adopted_objects_are_followed_and_resized_ones_are_new(rig: &Rig) -> Result<()
     let mut adopted = interop.adopt_buffer(name, None)?;
     let own = rig.new_image(Some(Target::Tex2d), Format::R32Ui, [2, 2], 1);
     rig.write_image(own, cast_slice(&[5u32, 6, 7, 8]));
-    let image = interop.adopt_texture(own.name)?;
+    let image = interop.adopt_texture(own.name, gl_cuda::AdoptOptions::new())?;
     rig.respecify_buffer(name, &[3u32, 4, 5]);
     let mapping = interop.map(&stream, &[(&adopted, ReadOnly), (&image, ReadOnly)])?;
     assert_eq!(words_of(&mapping.view(0)?)?, [3, 4, 5]);
@@ -445,6 +445,7 @@ fn error_kinds_keep_their_numbers(rig: &Rig) -> Result<()> {
     assert!(ErrorKind::ALL.iter().map(|&kind| kind as usize).eq(1..=ErrorKind::ALL.len()));
     let pinned = [ErrorKind::NoDriver, ErrorKind::Disconnected, ErrorKind::System];
     assert_eq!(pinned.map(|kind| kind as u32), [1, 37, 45]);
-    assert_eq!(rig.interop.create_buffer::<u8>(0).unwrap_err().kind(), ErrorKind::InvalidSize);
+    let error = rig.interop.create_buffer::<u8>(usize::MAX).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidSize);
     Ok(())
 }

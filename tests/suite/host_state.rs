@@ -30,11 +30,6 @@ pub const TESTS: &[Test] = &[
     on!(each, legacy_formats_keep_their_channels),
 ];
 
-/// A GL function that glow lacks. `F` is its type.
-pub unsafe fn function<F>(rig: &Rig, name: &std::ffi::CStr) -> F {
-    unsafe { std::mem::transmute_copy(&rig.context.display().get_proc_address(name)) }
-}
-
 /// Four frames through each kind of object that we copy or touch with a shader. `around` gets each
 /// hand-over, and runs it in the state under test.
 fn frames_in_state(
@@ -47,6 +42,14 @@ fn frames_in_state(
     let mut pixels = rig.interop.create_pixel_buffer(Rgba8, [8, 8])?;
     let mut adopted = rig.interop.adopt_buffer::<u32>(rig.new_buffer(&[0u32; 64]))?;
     let mut created = crate::ring::buffers(rig, 20, 64)?;
+    let mut made = rig.interop.create_texture(Tex2d, Format::Rgba8, [8, 8])?;
+    let mut images = vec![Level::flat(made.name(), Format::Rgba8, [8, 8])];
+    let mut others = Vec::new();
+    for format in [Format::Srgb8Alpha8, Format::Rgb8, Format::Depth24] {
+        let image = rig.new_image(Some(Target::Tex2d), format, [8, 8], 1);
+        others.push(rig.interop.adopt_texture::<Tex2d, Format>(image.name)?);
+        images.push(image);
+    }
     rig.gl(|gl| {
         for frame in 0..4 {
             let from_gl = pattern::bytes(256, frame.into());
@@ -65,6 +68,24 @@ fn frames_in_state(
                 }
                 Ok(mapping.unmap()?)
             })?;
+            for (handle, &image) in [&mut made].into_iter().chain(&mut others).zip(&images) {
+                let format = image.format;
+                let [old, new] =
+                    [0, 9].map(|it| pattern::texels(format, 64, u64::from(frame) + it));
+                rig.write_image(image, &old);
+                around(gl, &mut || {
+                    let mut mapping = rig.interop.map(&rig.stream, &mut *handle)?;
+                    pattern::assert_same(
+                        format,
+                        &mapping.get().read(Region::ALL)?,
+                        &old,
+                        "in CUDA",
+                    );
+                    mapping.get().write(Region::ALL, &new, Layout::PACKED)?;
+                    Ok(mapping.unmap()?)
+                })?;
+                pattern::assert_same(format, &rig.read_image(image), &new, "in GL");
+            }
             around(gl, &mut || Ok(pixels.write_to(GlImage::Texture(screen.name))?))?;
             assert_eq!(rig.read_image(image), from_cuda, "frame {frame}");
             assert_eq!(rig.read_image(screen), from_cuda, "frame {frame}");
@@ -79,8 +100,8 @@ fn frames_in_state(
 /// Runs `work` under conditional rendering, on a query that no sample passed.
 fn while_discarding<T>(rig: &Rig, gl: &Context, work: impl FnOnce() -> T) -> T {
     unsafe {
-        let begin: unsafe extern "system" fn(u32, u32) = function(rig, c"glBeginConditionalRender");
-        let end: unsafe extern "system" fn() = function(rig, c"glEndConditionalRender");
+        let begin: unsafe extern "system" fn(u32, u32) = rig.function(c"glBeginConditionalRender");
+        let end: unsafe extern "system" fn() = rig.function(c"glEndConditionalRender");
         let query = gl.create_query().unwrap();
         gl.begin_query(SAMPLES_PASSED, query);
         gl.end_query(SAMPLES_PASSED);
@@ -171,9 +192,9 @@ fn subroutine_choices_are_kept(rig: &Rig) -> Result<()> {
     let mut choices = (0..).map(|turn: u32| turn / 2 % 2);
     frames_in_state(rig, |gl, hand_over| unsafe {
         let set: unsafe extern "system" fn(u32, i32, &u32) =
-            function(rig, c"glUniformSubroutinesuiv");
+            rig.function(c"glUniformSubroutinesuiv");
         let get: unsafe extern "system" fn(u32, i32, &mut u32) =
-            function(rig, c"glGetUniformSubroutineuiv");
+            rig.function(c"glGetUniformSubroutineuiv");
         let chosen = choices.next().unwrap();
         gl.use_program(Some(program));
         set(COMPUTE_SHADER, 1, &chosen);
@@ -192,9 +213,9 @@ fn scissors_and_window_rectangles_are_kept_and_ignored(rig: &Rig) -> Result<()> 
     let image = rig.new_image(None, Format::Rgba8, [4, 4], 1);
     let mut pixels = rig.interop.create_pixel_buffer(Rgba8, [4, 4])?;
     rig.gl(|gl| unsafe {
-        let is_enabled: unsafe extern "system" fn(u32, u32) -> u8 = function(rig, c"glIsEnabledi");
+        let is_enabled: unsafe extern "system" fn(u32, u32) -> u8 = rig.function(c"glIsEnabledi");
         let set_rectangles: Option<unsafe extern "system" fn(u32, i32, &[i32; 4])> =
-            function(rig, c"glWindowRectanglesEXT");
+            rig.function(c"glWindowRectanglesEXT");
         let set_rectangles = set_rectangles
             .filter(|_| gl.supported_extensions().contains("GL_EXT_window_rectangles"));
         for viewport in [0, 1] {
@@ -303,7 +324,7 @@ fn legacy_context_scales_no_copy(rig: &Rig) -> Result<()> {
     let attributes = ContextAttributesBuilder::new()
         .with_context_api(ContextApi::OpenGl(Some(Version::new(2, 1))));
     in_context(rig, attributes, |gl, interop| unsafe {
-        let set: unsafe extern "system" fn(u32, f32) = function(rig, c"glPixelTransferf");
+        let set: unsafe extern "system" fn(u32, f32) = rig.function(c"glPixelTransferf");
         let has_imaging = gl.supported_extensions().contains("GL_ARB_imaging");
         let scales = &[RED_SCALE, POST_COLOR_MATRIX_GREEN_SCALE][..1 + usize::from(has_imaging)];
         let name = mutable_texture(gl, TEXTURE_2D, TEXTURE_2D..TEXTURE_2D + 1, 10);

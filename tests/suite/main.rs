@@ -22,11 +22,15 @@ mod lifetimes;
 mod matrix;
 mod model;
 mod pixel_buffers;
+mod pixel_regions;
 mod refusals;
 mod registry;
+mod resizes;
 mod ring;
+mod share_groups;
 mod sources;
 mod stress;
+mod twins;
 mod viewer;
 #[cfg(windows)]
 mod windows;
@@ -43,6 +47,10 @@ fn main() -> gl_cuda_tests::Result<std::process::ExitCode> {
         matrix::TESTS,
         habits::TESTS,
         pixel_buffers::TESTS,
+        pixel_regions::TESTS,
+        twins::TESTS,
+        resizes::TESTS,
+        share_groups::TESTS,
         registry::TESTS,
         aliases::TESTS,
         host_state::TESTS,

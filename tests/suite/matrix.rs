@@ -1,17 +1,19 @@
 //! A pattern both ways through every target, format and transport, byte for byte.
 
+use crate::driver::registers;
 use gl_cuda::{
-    Error, Extent, Format, ImageOptions, ImageView, Layout, ObjectId, OpenGl, ReadWrite, Region,
-    Resources, Target, Transport,
+    AdoptOptions, Error, Extent, Format, ImageOptions, ImageView, Layout, ObjectId, OpenGl,
+    ReadWrite, Region, Resources, Target, Transport,
 };
 use gl_cuda_tests::{Result, Rig, Test, gl_objects::Level, on, pattern};
 
 pub const TESTS: &[Test] = &[
     on!(each, every_created_image_carries_a_pattern_both_ways),
-    on!([Registered, Staged], every_adopted_image_carries_a_pattern_both_ways),
+    on!(each, every_adopted_image_carries_a_pattern_both_ways),
+    on!([Registered], every_locked_texture_carries_a_pattern_both_ways),
     on!(each, images_of_many_sizes_carry_a_pattern_both_ways),
     on!(default, stencil_fails_its_test_pattern_and_is_registered),
-    on!(default, depth_renderbuffer_is_staged_with_a_warning),
+    on!(default, depth_renderbuffer_gets_a_shared_twin),
 ];
 
 /// `None` is a renderbuffer.
@@ -20,7 +22,7 @@ pub fn targets() -> impl Iterator<Item = Option<Target>> {
 }
 
 fn is_colour(format: Format) -> bool {
-    !matches!(format, Format::Depth16 | Format::Depth32F | Format::Stencil8)
+    !pattern::is_depth(format) && format != Format::Stencil8
 }
 
 /// Whether GL has such an image, and must be able to copy it.
@@ -37,11 +39,9 @@ pub fn exists(target: Option<Target>, format: Format) -> bool {
 
 /// What docs/formats.md promises.
 pub fn carries(transport: Transport, target: Option<Target>, format: Format) -> bool {
-    match transport {
-        Transport::Shared => target.is_some() && format != Format::Stencil8,
-        Transport::Registered => format.is_adoptable(),
-        _ => true,
-    }
+    // CUDA registers the other renderbuffers, so they have no need of a Shared twin.
+    let has_twin = target.map_or(!registers(format), |target| target == Target::Tex1d);
+    transport != Transport::Shared || has_twin || target.is_some() && format != Format::Stencil8
 }
 
 fn odd_size(target: Option<Target>) -> (Extent, u32) {
@@ -49,6 +49,7 @@ fn odd_size(target: Option<Target>) -> (Extent, u32) {
         Some(Target::Cube) => ([21, 21, 6].into(), 5),
         Some(Target::Tex3d | Target::Tex2dArray) => ([19, 11, 5].into(), 5),
         Some(Target::Tex2d) => ([45, 23].into(), 6),
+        Some(Target::Tex1d) => ([45, 1].into(), 6),
         _ => ([45, 23].into(), 1),
     }
 }
@@ -175,20 +176,39 @@ fn every_created_image_carries_a_pattern_both_ways(rig: &Rig) -> Result<()> {
 }
 
 fn every_adopted_image_carries_a_pattern_both_ways(rig: &Rig) -> Result<()> {
-    adopt_and_carry(rig, false).and(adopt_and_carry(rig, true))
+    use Adoption::*;
+    [Mutable, OneLevel, Immutable].into_iter().try_for_each(|how| adopt_and_carry(rig, how))
 }
 
-fn adopt_and_carry(rig: &Rig, fixed: bool) -> Result<()> {
+fn every_locked_texture_carries_a_pattern_both_ways(rig: &Rig) -> Result<()> {
+    adopt_and_carry(rig, Adoption::Locked)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Adoption {
+    Mutable,
+    /// Mutable too. On Mesa, only such a mutable texture is copied by a shader.
+    OneLevel,
+    Immutable,
+    Locked,
+}
+
+fn adopt_and_carry(rig: &Rig, how: Adoption) -> Result<()> {
     each_case(|target, format| {
-        let (size, levels) = odd_size(target);
-        let image = match (target, fixed) {
-            (Some(target), true) => rig.new_fixed_texture(target, format, size, levels),
+        let (size, all_levels) = odd_size(target);
+        let levels = if how == Adoption::OneLevel { 1 } else { all_levels };
+        let options = AdoptOptions::new();
+        let options = if how == Adoption::Locked { options.locked() } else { options };
+        let image = match (target, how) {
+            (Some(target), Adoption::Immutable) => {
+                rig.new_fixed_texture(target, format, size, levels)
+            }
             _ => rig.new_image(target, format, size, levels),
         };
         let carried = match target {
             Some(_) => rig
                 .interop
-                .adopt_texture::<Target, Format>(image.name)
+                .adopt_texture_with::<Target, Format>(image.name, options)
                 .map(|mut it| carry(rig, &mut it, image, levels)),
             None => rig
                 .interop
@@ -198,15 +218,7 @@ fn adopt_and_carry(rig: &Rig, fixed: bool) -> Result<()> {
         rig.delete(&[
             target.map_or(ObjectId::Renderbuffer(image.name), |_| ObjectId::Texture(image.name))
         ]);
-        match (carried, format.is_adoptable()) {
-            (carried, true) => carried?,
-            (Err(Error::Unsupported { reason, .. }), false)
-                if reason.contains("PixelBuffer::read_from") =>
-            {
-                Ok(())
-            }
-            (other, false) => anyhow::bail!("it should be refused, and gave {other:?}"),
-        }
+        carried?
     })
 }
 
@@ -253,10 +265,8 @@ fn images_of_many_sizes_carry_a_pattern_both_ways(rig: &Rig) -> Result<()> {
                     .map(|levels| (it, levels))
             })
         {
-            if matches!(
-                (target, rig.transport()),
-                (Target::Cube | Target::Tex2dArray, Transport::Shared)
-            ) && (2..=longest.ilog2()).contains(&levels)
+            if (target, rig.transport()) == (Target::Tex2dArray, Transport::Shared)
+                && (2..=longest.ilog2()).contains(&levels)
             {
                 let refused = rig.interop.create_texture_with(
                     target,
@@ -285,9 +295,9 @@ fn stencil_fails_its_test_pattern_and_is_registered(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-fn depth_renderbuffer_is_staged_with_a_warning(rig: &Rig) -> Result<()> {
+fn depth_renderbuffer_gets_a_shared_twin(rig: &Rig) -> Result<()> {
     create_and_carry(rig, None, Format::Depth16, [99, 45].into(), 1)?;
-    let warnings = gl_cuda_tests::observe::take_warnings();
-    assert!(warnings.len() == 1 && warnings[0].contains("DEPTH_COMPONENT16"), "{warnings:?}");
+    let depth = rig.interop.create_renderbuffer(Format::Depth24Stencil8, [99, 45])?;
+    assert_eq!(depth.transport(), Transport::Shared);
     Ok(())
 }

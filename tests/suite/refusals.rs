@@ -2,7 +2,7 @@
 
 use crate::buffers::{assert_works, filled};
 use gl_cuda::{
-    BufferOptions, Format, ImageOptions, Interop, Target, Transport, bytemuck,
+    Format, ImageOptions, Interop, Target, Transport, bytemuck,
     format::{Depth32F, Rgba8, Rgba32F},
     glow::{self, HasContext},
     headless::Profile,
@@ -16,7 +16,6 @@ pub const TESTS: &[Test] = &[
     on!(each, odd_element_types_are_refused),
     on!([Registered, Staged], objects_that_cuda_cannot_take_name_the_way_that_works),
     on!([Staged], bordered_texture_is_refused),
-    on!([Registered], bindless_texture_is_named),
     on!(each, out_of_memory_is_an_error),
     on!(default, options_that_rule_out_a_transport_say_so),
     on!(each, handles_and_streams_of_others_are_refused),
@@ -24,7 +23,7 @@ pub const TESTS: &[Test] = &[
 
 fn impossible_sizes_are_refused(rig: &Rig) -> Result<()> {
     let interop = &rig.interop;
-    assert_error!(interop.create_buffer::<u32>(0), InvalidSize, "empty");
+    assert_error!(interop.create_texture(Target::Tex1d, Rgba8, [4, 2]), InvalidSize, "one row");
     assert_error!(interop.create_buffer::<u32>(usize::MAX / 2), InvalidSize, "overflows");
     assert_error!(interop.create_texture(Tex2d, Rgba8, [0, 4]), InvalidSize, "0");
     assert_error!(interop.create_texture(Tex2d, Rgba8, [4, 4, 2]), InvalidSize, "no depth");
@@ -63,7 +62,7 @@ fn impossible_sizes_are_refused(rig: &Rig) -> Result<()> {
 
 /// That is the form that Rust prints when `main` returns an error.
 fn debug_form_of_an_error_is_its_message(rig: &Rig) -> Result<()> {
-    let error = rig.interop.create_buffer::<u32>(0).unwrap_err();
+    let error = rig.interop.create_buffer::<u32>(usize::MAX).unwrap_err();
     assert_eq!(format!("{error:?}"), error.to_string());
     Ok(())
 }
@@ -92,21 +91,10 @@ fn objects_that_cuda_cannot_take_name_the_way_that_works(rig: &Rig) -> Result<()
     };
     let flat =
         |format| adopt(TEXTURE_2D, &|gl| unsafe { gl.tex_storage_2d(TEXTURE_2D, 1, format, 8, 8) });
-    assert_error!(
-        flat(DEPTH_COMPONENT24),
-        Unsupported,
-        "depth",
-        "PixelBuffer::read_from",
-        "Depth32F"
-    );
-    assert_error!(flat(RGB16F), Unsupported, "RGB16F", "create a texture");
+    assert_error!(flat(RGB9_E5), Unsupported, "0x8c3d", "PixelBuffer::read_from");
     assert_error!(flat(COMPRESSED_RED_RGTC1), Unsupported, "compressed");
     assert_error!(adopt(TEXTURE_2D, &|_| ()), NoStorage);
-    assert_error!(
-        adopt(TEXTURE_1D, &|gl| unsafe { gl.tex_storage_1d(TEXTURE_1D, 1, RGBA8, 8) }),
-        Unsupported,
-        "1D"
-    );
+    assert_error!(adopt(TEXTURE_1D_ARRAY, &|_| ()), Unsupported, "1D arrays");
     assert_error!(adopt(TEXTURE_CUBE_MAP_ARRAY, &|_| ()), Unsupported, "cube map arrays");
     assert_error!(adopt(TEXTURE_BUFFER, &|_| ()), Unsupported, "adopt the buffer");
     assert_error!(
@@ -145,7 +133,6 @@ fn objects_that_cuda_cannot_take_name_the_way_that_works(rig: &Rig) -> Result<()
         NoSuchObject,
         "texture 7777"
     );
-    assert_error!(rig.interop.adopt_buffer::<u8>(rig.new_buffer::<u8>(&[])), NoStorage);
 
     let mut buffer = rig.interop.adopt_buffer(rig.new_buffer(&[0u32; 4]))?;
     rig.with_buffer(buffer.name(), |gl| unsafe {
@@ -181,21 +168,6 @@ fn bordered_texture_is_refused(rig: &Rig) -> Result<()> {
     })
 }
 
-fn bindless_texture_is_named(rig: &Rig) -> Result<()> {
-    if !rig.gl(|gl| gl.supported_extensions().contains("GL_ARB_bindless_texture")) {
-        return skip("this GL has no bindless textures");
-    }
-    let image = rig.new_fixed_texture(Target::Tex2d, Format::Rgba8, [8, 8], 1);
-    let address = glutin::display::GlDisplay::get_proc_address(
-        rig.context.display(),
-        c"glGetTextureHandleARB",
-    );
-    let get_handle: unsafe extern "system" fn(u32) -> u64 = unsafe { std::mem::transmute(address) };
-    assert_ne!(unsafe { get_handle(image.name.get()) }, 0);
-    assert_error!(rig.interop.adopt_texture::<Tex2d, Format>(image.name), Unsupported, "bindless");
-    Ok(())
-}
-
 fn out_of_memory_is_an_error(rig: &Rig) -> Result<()> {
     let too_much = rig.interop.cuda().mem_get_info()?.1 * 2;
     assert_error!(rig.interop.create_buffer::<u8>(too_much), OutOfMemory);
@@ -203,16 +175,12 @@ fn out_of_memory_is_an_error(rig: &Rig) -> Result<()> {
 }
 
 fn options_that_rule_out_a_transport_say_so(rig: &Rig) -> Result<()> {
-    let mappable = BufferOptions::new().gl_mappable();
     assert_eq!(rig.interop.create_buffer::<u8>(4)?.transport(), Transport::Shared);
-    assert_eq!(
-        rig.interop.create_buffer_with::<u8>(4, mappable.clone())?.transport(),
-        Transport::Registered
-    );
+    let shared = ImageOptions::new().transport(Transport::Shared);
     assert_error!(
-        rig.interop.create_buffer_with::<u8>(4, mappable.transport(Transport::Shared)),
+        rig.interop.create_renderbuffer_with(Rgba8, [4, 4], shared),
         TransportUnavailable,
-        "cannot map"
+        "no renderbuffers"
     );
     assert_eq!(rig.interop.create_renderbuffer(Rgba8, [4, 4])?.transport(), Transport::Registered);
     Ok(())

@@ -2,7 +2,7 @@
 
 use crate::buffers::{assert_works, filled};
 use gl_cuda::{
-    BufferOptions, Format, GlName, Interop, ObjectId, ObjectState, Region, Target, Transport,
+    BufferOptions, Format, GlName, Interop, ObjectId, ObjectState, Region, Target,
     format::{R8, Rgba8},
     glow::{self, HasContext},
     headless::{Headless, Profile},
@@ -67,7 +67,7 @@ fn resized_buffer_maps_with_its_new_size(rig: &Rig) -> Result<()> {
     rig.respecify_buffer(buffer.name(), &[0u8; 6]);
     assert_error!(rig.interop.map(&rig.stream, &mut buffer), WrongElementSize);
     rig.respecify_buffer::<u8>(buffer.name(), &[]);
-    assert_error!(rig.interop.map(&rig.stream, &mut buffer), NoStorage);
+    assert!(rig.interop.map(&rig.stream, &mut buffer)?.get().is_empty());
     rig.respecify_buffer(buffer.name(), &[0u32; 4]);
     assert_works(rig, &mut buffer)
 }
@@ -359,18 +359,13 @@ fn listing_tells_each_objects_story(rig: &Rig) -> Result<()> {
             rig.transport()
         )
     );
-    let adopted = if rig.transport() == Transport::Staged {
-        Transport::Staged
-    } else {
-        Transport::Registered
-    };
     assert_eq!(
         (second.target, second.format, second.size),
         (Some(Target::Tex2d), Some(Format::Rgba8), Some([4, 2].into()))
     );
     assert_eq!(
         (second.bytes, second.transport, second.state, second.hand_overs),
-        (40, adopted, ObjectState::Cuda, 2)
+        (40, rig.transport(), ObjectState::Cuda, 2)
     );
     Ok(())
 }

@@ -50,7 +50,7 @@ fn docs_list_the_formats_and_targets_that_the_matrix_proves() -> Result<()> {
         let created = Transport::ALL
             .iter()
             .map(|&it| cell(exists(target, format) && carries(it, target, format)));
-        created.chain([cell(format.is_adoptable())]).collect::<Vec<_>>().join(" | ")
+        created.chain([cell(exists(target, format))]).collect::<Vec<_>>().join(" | ")
     };
     let format_row = |&format: &Format| {
         format!(

@@ -1,6 +1,6 @@
 //! Hand-overs in unusual company, and the objects that kernels take.
 
-use super::{ADOPTED, ALL};
+use super::ALL;
 use crate::{
     Case,
     frames::Frames,
@@ -13,7 +13,6 @@ use gl_cuda::{
     Sampler,
     cudarc::driver::{CudaStream, sys as cu},
     format::Rgba8,
-    glow::{self, HasContext, PixelUnpackData},
     target::Tex2d,
 };
 
@@ -23,7 +22,6 @@ pub fn cases() -> Vec<Case> {
         Case::new("call/texture-object", ALL, |gpu, it| objects(gpu, it, true)),
         Case::new("call/map-among/0", ALL, |gpu, it| map_among(gpu, it, 0)),
         Case::new("call/map-among/10000", ALL, |gpu, it| map_among(gpu, it, 10_000)),
-        Case::new("call/map-mutable/1080p", ADOPTED, map_mutable),
         Case::new("call/map-also-on", ALL, |gpu, it| two_streams(gpu, it, true)),
         Case::new("call/map-changing-streams", ALL, |gpu, it| two_streams(gpu, it, false)),
     ]
@@ -96,48 +94,6 @@ fn map_among(gpu: &Gpu, variant: &str, others: usize) -> Result<Timing> {
         gpu.finish().map(|()| time)
     })?;
     Ok(timing.verified(address != 0))
-}
-
-/// A texture from `glTexImage2D`, which has a stand-in so that it stays free to resize.
-fn map_mutable(gpu: &Gpu, variant: &str) -> Result<Timing> {
-    let (size, gl, interop) = ([1920, 1080], &gpu.gl, gpu.interop_for("registered")?);
-    let (frames, fixed) = (Frames::new(gpu, size)?, Object::picture(gpu, size)?);
-    let mutable = unsafe {
-        let texture = gl.create_texture().map_err(anyhow::Error::msg)?;
-        gl.bind_texture(glow::TEXTURE_2D, Some(texture));
-        gl.tex_image_2d(
-            glow::TEXTURE_2D,
-            0,
-            glow::RGBA8 as i32,
-            1920,
-            1080,
-            0,
-            glow::RGBA,
-            glow::UNSIGNED_BYTE,
-            PixelUnpackData::Slice(None),
-        );
-        gl.tex_parameter_i32(glow::TEXTURE_2D, glow::TEXTURE_MIN_FILTER, glow::LINEAR as i32);
-        texture.0
-    };
-    let (mut registered, mut texture) =
-        (Registered::new(gpu, [(&fixed, 0)])?, interop.adopt_texture::<Tex2d, Rgba8>(mutable)?);
-    let (timing, count) = measure::frames(gpu, |frame| {
-        if variant == "raw" {
-            registered.map()?;
-            gpu.kernels.paint(&gpu.stream, registered.surface(0)?, size, frame)?;
-            registered.unmap()?;
-        } else {
-            gpu.kernels.paint(
-                &gpu.stream,
-                interop.map(&gpu.stream, &mut texture)?.get().surface(0)?.raw(),
-                size,
-                frame,
-            )?;
-        }
-        frames.check(if variant == "raw" { fixed.name } else { mutable }, frame);
-        Ok(())
-    })?;
-    Ok(timing.verified(frames.all_right(count)))
 }
 
 /// Each kernel runs on another stream than its hand-over, or else the hand-overs take turns on two.

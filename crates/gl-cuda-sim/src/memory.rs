@@ -91,6 +91,9 @@ impl Sim {
         stream: Handle,
         host: Option<u64>,
     ) -> Outcome {
+        if len == 0 {
+            return Ok(());
+        }
         let pageable = host.filter(|&host| self.range(host, len).is_err());
         let check = move |sim: &Sim| {
             [to, from]

@@ -61,9 +61,9 @@ pub mod wgl;
 
 pub use {bytemuck, cudarc, gl_cuda_sys as sys, glow, half};
 
-pub use backend::opengl::{BufferOptions, ImageOptions, OpenGl, Report};
+pub use backend::opengl::{AdoptOptions, BufferOptions, ImageOptions, OpenGl, Report};
 pub use cuda::{AddressMode, CudaDevice, Filter, Sampler};
-pub use gl::GlImage;
+pub use gl::{GlImage, GlRegion};
 #[cfg(all(windows, feature = "d3d9"))]
 pub use typed::d3d9;
 pub use typed::{

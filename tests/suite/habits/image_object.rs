@@ -1,11 +1,11 @@
 //! The kinds of image in the matrix, and the GL objects that belong to one.
 //!
-//! Every image is RGBA8, so a texel is one word. A *layer* is also a cube's face or a 3D slice.
+//! Every image has four channels of 8 bits, so a texel is one word. A *layer* is also a cube's face or a 3D slice.
 
 use super::tools::{Tools, new_framebuffer};
 use gl_cuda::{
-    Access, Extent, Format, GlName, ImageOptions, ImageView, ObjectId, OpenGl, Resources, Target,
-    glow::*,
+    Access, AdoptOptions, Extent, Format, GlName, ImageOptions, ImageView, ObjectId, OpenGl,
+    Resources, Target, glow::*,
 };
 use gl_cuda_tests::{Result, Rig, gl_objects::Level};
 use std::{cell::RefCell, collections::HashMap};
@@ -15,6 +15,12 @@ pub enum ImageKind {
     Created,
     /// Adopted, with storage from `glTexImage`.
     Mutable,
+    /// The same, with the internal format `GL_RGBA`.
+    Unsized,
+    /// The same, in sRGB.
+    Srgb,
+    /// The same in RGBA8, and registered as it is.
+    Locked,
     /// Adopted, with storage from `glTexStorage`.
     Immutable,
     CreatedRenderbuffer,
@@ -29,6 +35,11 @@ impl ImageKind {
 
     pub fn is_texture(self) -> bool {
         !matches!(self, Self::CreatedRenderbuffer | Self::Renderbuffer)
+    }
+
+    /// Whether GL lets the user's shaders bind it as an image.
+    pub fn is_image(self) -> bool {
+        self.is_texture() && !matches!(self, Self::Unsized | Self::Srgb)
     }
 
     /// A renderbuffer counts as 2D.
@@ -57,7 +68,7 @@ pub type RenderbufferHandle = gl_cuda::Renderbuffer<Format>;
 /// Lets one piece of code serve textures and renderbuffers.
 pub trait ImageHandle: Resources<Api = OpenGl> + Sized {
     fn create(tools: &Tools, target: Target, size: Extent, levels: u32) -> gl_cuda::Result<Self>;
-    fn adopt(tools: &Tools, name: GlName) -> gl_cuda::Result<Self>;
+    fn adopt(tools: &Tools, name: GlName, options: AdoptOptions) -> gl_cuda::Result<Self>;
     fn gl_name(&self) -> GlName;
     /// Tells the compiler that the handle's view is an `ImageView`.
     fn image_view<'m, A: Access>(view: Self::Views<'m, A>) -> ImageView<'m, Format, A>;
@@ -69,8 +80,8 @@ impl ImageHandle for TextureHandle {
         tools.rig.interop.create_texture_with(target, Format::Rgba8, size, options)
     }
 
-    fn adopt(tools: &Tools, name: GlName) -> gl_cuda::Result<Self> {
-        tools.rig.interop.adopt_texture(name)
+    fn adopt(tools: &Tools, name: GlName, options: AdoptOptions) -> gl_cuda::Result<Self> {
+        tools.rig.interop.adopt_texture_with(name, options)
     }
 
     fn gl_name(&self) -> GlName {
@@ -87,8 +98,8 @@ impl ImageHandle for RenderbufferHandle {
         tools.rig.interop.create_renderbuffer(Format::Rgba8, size)
     }
 
-    fn adopt(tools: &Tools, name: GlName) -> gl_cuda::Result<Self> {
-        tools.rig.interop.adopt_renderbuffer(name)
+    fn adopt(tools: &Tools, name: GlName, options: AdoptOptions) -> gl_cuda::Result<Self> {
+        tools.rig.interop.adopt_renderbuffer_with(name, options)
     }
 
     fn gl_name(&self) -> GlName {
@@ -132,13 +143,18 @@ impl<'t> ImageObject<'t> {
             let handle = H::create(tools, target, size, level_count)?;
             return Ok((around(handle.gl_name()), handle));
         }
+        let mutable = |internal| new_mutable_texture(rig, target, size, level_count, internal);
         let name = match kind {
             ImageKind::Immutable => rig.new_fixed_texture(target, format, size, level_count).name,
-            ImageKind::Mutable => new_mutable_texture(rig, target, size, level_count),
+            ImageKind::Mutable | ImageKind::Locked => mutable(RGBA8),
+            ImageKind::Unsized => mutable(RGBA),
+            ImageKind::Srgb => mutable(SRGB8_ALPHA8),
             _ => rig.new_image(None, format, size, 1).name,
         };
         let object = around(name);
-        Ok((object, H::adopt(tools, name)?))
+        let options = AdoptOptions::new();
+        let options = if kind == ImageKind::Locked { options.locked() } else { options };
+        Ok((object, H::adopt(tools, name, options)?))
     }
 
     /// Contents of the right size, all zero.
@@ -178,13 +194,19 @@ impl Drop for ImageObject<'_> {
     }
 }
 
-fn new_mutable_texture(rig: &Rig, target: Target, size: Extent, levels: u32) -> GlName {
+fn new_mutable_texture(
+    rig: &Rig,
+    target: Target,
+    size: Extent,
+    levels: u32,
+    internal: u32,
+) -> GlName {
     let name = rig.new_texture(target.gl_target());
     let base = Level { name, target: Some(target), format: Format::Rgba8, level: 0, size };
     // The filter comes first, so that Mesa allocates all levels together. Otherwise Mesa 22 finds
     // an array's framebuffers unsupported, and leaves a 2D texture's stale after an image store.
     rig.set_parameter(base, TEXTURE_MIN_FILTER, LINEAR_MIPMAP_LINEAR);
-    (0..levels).for_each(|level| rig.respecify(base.mip(level), RGBA8));
+    (0..levels).for_each(|level| rig.respecify(base.mip(level), internal));
     name
 }
 

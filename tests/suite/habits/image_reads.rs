@@ -66,8 +66,12 @@ impl ImageRead {
         let has_views = matches!(kind, ImageKind::Created | ImageKind::Immutable);
         let has_layers = matches!(target, Target::Tex2dArray | Target::Cube);
         match self {
-            Self::ReadPixels | Self::Blit | Self::CopyImage | Self::CopyTexSubImage => true,
-            Self::Sample | Self::ImageLoad | Self::GetTexImage => kind.is_texture(),
+            Self::ReadPixels | Self::Blit | Self::CopyTexSubImage => true,
+            Self::CopyImage => kind != ImageKind::Unsized,
+            Self::ImageLoad => kind.is_image(),
+            // A sampler would decode sRGB, and the matrix compares bytes.
+            Self::Sample => kind.is_texture() && kind != ImageKind::Srgb,
+            Self::GetTexImage => kind.is_texture(),
             Self::SampleView(of) | Self::GetTexImageOfView(of) => {
                 has_views && (of != ViewOf::Layer || has_layers)
             }

@@ -143,9 +143,9 @@ impl ImageWrite {
 
     pub fn applies_to(self, kind: ImageKind) -> bool {
         match self {
-            Self::Nothing | Self::ClearFramebuffer | Self::Draw | Self::Blit | Self::CopyImage => {
-                true
-            }
+            Self::Nothing | Self::ClearFramebuffer | Self::Draw | Self::Blit => true,
+            Self::CopyImage => kind != ImageKind::Unsized,
+            Self::ImageStore => kind.is_image(),
             Self::TexImage => kind == ImageKind::Mutable,
             _ => kind.is_texture(),
         }

@@ -25,27 +25,31 @@ mod tools;
 
 use buffer_object::BufferKind;
 use buffer_writes::BufferWrite;
+use gl_cuda::Transport;
 use gl_cuda_tests::{Result, Rig, Test, on};
 use image_object::ImageKind;
 use pixel_formats::{Family, Transfer};
 
-// Only created textures and created buffers that GL cannot map are ever Shared. An `Interop` that is
-// forced to Shared registers what it adopts, so that run would only repeat the Registered one.
+// An `Interop` that is forced to Shared registers what needs no twin, so for such objects that run
+// would only repeat the Registered one.
 pub const TESTS: &[Test] = &[
     on!(each, created_buffers_suit_every_habit),
-    on!([Registered, Staged], mappable_created_buffers_suit_every_habit),
-    on!([Registered, Staged], persistent_created_buffers_suit_every_habit),
+    on!(each, mappable_created_buffers_suit_every_habit),
+    on!(each, persistent_created_buffers_suit_every_habit),
     on!([Registered, Staged], mutable_buffers_suit_every_habit),
     on!([Registered, Staged], immutable_buffers_suit_every_habit),
-    on!([Registered, Staged], persistent_buffers_suit_every_habit),
+    on!(each, persistent_buffers_suit_every_habit),
     on!([Registered, Staged], mutable_buffers_follow_changing_usage_hints).alone(),
     on!(each, created_textures_suit_every_habit),
-    on!([Registered, Staged], mutable_textures_suit_every_habit),
-    on!([Registered, Staged], immutable_textures_suit_every_habit),
+    on!(each, mutable_textures_suit_every_habit),
+    on!(each, immutable_textures_suit_every_habit),
+    on!([Shared, Registered], unsized_textures_suit_every_habit),
+    on!([Shared, Registered], srgb_textures_suit_every_habit),
+    on!([Registered], locked_textures_suit_every_habit),
     on!([Registered, Staged], renderbuffers_suit_every_habit),
     on!(each, writes_to_created_objects_follow_a_slow_kernel),
-    on!([Registered, Staged], writes_to_other_buffers_follow_a_slow_kernel),
-    on!([Registered, Staged], writes_to_other_images_follow_a_slow_kernel),
+    on!(each, writes_to_other_buffers_follow_a_slow_kernel),
+    on!(each, writes_to_other_images_follow_a_slow_kernel),
     on!([Registered, Staged], changes_of_usage_hint_follow_a_slow_kernel).alone(),
     on!(each, pixel_buffers_read_every_format_of_their_family),
     on!(each, pixel_buffers_write_every_colour_and_integer_format),
@@ -101,6 +105,18 @@ fn immutable_textures_suit_every_habit(rig: &Rig) -> Result<()> {
     image_cells::run(rig, ImageKind::Immutable)?.assert_passed(1056)
 }
 
+fn unsized_textures_suit_every_habit(rig: &Rig) -> Result<()> {
+    image_cells::run(rig, ImageKind::Unsized)?.assert_passed(360)
+}
+
+fn srgb_textures_suit_every_habit(rig: &Rig) -> Result<()> {
+    image_cells::run(rig, ImageKind::Srgb)?.assert_passed(400)
+}
+
+fn locked_textures_suit_every_habit(rig: &Rig) -> Result<()> {
+    image_cells::run(rig, ImageKind::Locked)?.assert_passed(616)
+}
+
 fn renderbuffers_suit_every_habit(rig: &Rig) -> Result<()> {
     image_cells::run(rig, ImageKind::CreatedRenderbuffer)?.assert_passed(40)?;
     image_cells::run(rig, ImageKind::Renderbuffer)?.assert_passed(40)
@@ -120,8 +136,11 @@ fn writes_to_other_buffers_follow_a_slow_kernel(rig: &Rig) -> Result<()> {
 
 fn writes_to_other_images_follow_a_slow_kernel(rig: &Rig) -> Result<()> {
     use ImageKind::*;
-    ordering::images(rig, &[Mutable, Immutable, CreatedRenderbuffer, Renderbuffer])?
-        .assert_passed(344)
+    ordering::images(rig, &[Mutable, Immutable, Renderbuffer])?.assert_passed(328)?;
+    match rig.transport() {
+        Transport::Shared => ordering::images(rig, &[Unsized, Srgb])?.assert_passed(256),
+        _ => ordering::images(rig, &[CreatedRenderbuffer])?.assert_passed(16),
+    }
 }
 
 fn changes_of_usage_hint_follow_a_slow_kernel(rig: &Rig) -> Result<()> {
@@ -131,18 +150,18 @@ fn changes_of_usage_hint_follow_a_slow_kernel(rig: &Rig) -> Result<()> {
 
 fn pixel_buffers_read_every_format_of_their_family(rig: &Rig) -> Result<()> {
     let families = [Family::Colour, Family::Integer, Family::Depth, Family::Stencil];
-    pixel_formats::run(rig, Transfer::ReadFrom, &families)?.assert_passed(1306)
+    pixel_formats::run(rig, Transfer::ReadFrom, &families)?.assert_passed(1380)
 }
 
 fn pixel_buffers_write_every_colour_and_integer_format(rig: &Rig) -> Result<()> {
     pixel_formats::run(rig, Transfer::WriteTo, &[Family::Colour, Family::Integer])?
-        .assert_passed(1301)
+        .assert_passed(1354)
 }
 
 fn pixel_buffers_write_every_depth_and_stencil_format(rig: &Rig) -> Result<()> {
-    pixel_formats::run(rig, Transfer::WriteTo, &[Family::Depth, Family::Stencil])?.assert_passed(5)
+    pixel_formats::run(rig, Transfer::WriteTo, &[Family::Depth, Family::Stencil])?.assert_passed(26)
 }
 
 fn pixel_buffers_refuse_every_other_family(rig: &Rig) -> Result<()> {
-    pixel_formats::run_refusals(rig)?.assert_passed(3220)
+    pixel_formats::run_refusals(rig)?.assert_passed(3964)
 }

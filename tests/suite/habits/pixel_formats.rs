@@ -100,7 +100,12 @@ pub fn run_refusals(rig: &Rig) -> Result<Report> {
         let textures = texture_of_each_format(rig);
         for buffer in all_formats() {
             let mut pixels = rig.interop.create_pixel_buffer(buffer, SIZE)?;
-            for texture in all_formats().filter(|&it| Family::of(it) != Family::of(buffer)) {
+            // The stencil beside a depth can be read, as `twins::` shows.
+            let holds_it = |texture: Format| {
+                Family::of(texture) == Family::of(buffer)
+                    || buffer == Format::Stencil8 && texture.to_string().contains("STENCIL")
+            };
+            for texture in all_formats().filter(|&it| !holds_it(it)) {
                 let image = GlImage::Texture(textures[&texture].name);
                 let read = (Transfer::ReadFrom, pixels.read_from(image));
                 let write = (Transfer::WriteTo, pixels.write_to(image));
@@ -215,7 +220,10 @@ impl Drop for PixelSteps<'_> {
 /// differently on the CPU and on the GPU.
 fn exactly_convertible(from: Format, to: Format, seed: u64) -> Vec<u8> {
     let has_same_layout = from.gl_format_and_type() == to.gl_format_and_type();
-    if from == to || has_same_layout && !from.is_padded() && to != Format::Rgba4 {
+    // Hardly any 24-bit depth is a float exactly.
+    let rounds =
+        [from, to].iter().any(|it| matches!(it, Format::Depth24 | Format::Depth24Stencil8));
+    if !rounds && (from == to || has_same_layout && !from.is_padded() && to != Format::Rgba4) {
         return pattern::texels(from, TEXELS, seed);
     }
     // Every colour and depth format holds 0 and 1, and every integer channel holds 0 to 3.

@@ -145,18 +145,17 @@ impl Gl {
 
     /// Found by binding, since Mesa's compatibility profile does not answer `TEXTURE_TARGET`.
     fn target(&self, name: u32) -> Option<u32> {
+        let before = TARGETS.map(|(target, binding)| (target, binding, self.integer(binding)));
+        let unit = self.integer(glow::ACTIVE_TEXTURE) as u32 - glow::TEXTURE0;
         // SAFETY: see the parent module.
-        let binds = |&(target, binding): &(u32, u32)| unsafe {
-            let before = self.integer(binding) as u32;
-            (self.BindTexture)(target, name);
-            let is_right = self.integer(binding) as u32 == name;
-            (self.BindTexture)(target, before);
-            if !is_right {
-                (self.GetError)();
-            }
-            is_right
-        };
-        TARGETS.into_iter().find(binds).map(|it| it.0)
+        unsafe {
+            // This call binds a texture to its own target, whichever that is.
+            (self.BindTextures)(unit, 1, &name);
+            let is_own = |&(_, binding, _): &(_, u32, _)| self.integer(binding) as u32 == name;
+            let (target, _, users) = before.into_iter().find(is_own)?;
+            (self.BindTexture)(target, users as u32);
+            Some(target)
+        }
     }
 
     fn describe_texture(&self, name: u32) -> Option<ImageInfo> {

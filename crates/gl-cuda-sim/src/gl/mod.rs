@@ -11,6 +11,7 @@ pub use describe::ImageInfo;
 pub use describe::{Info, Object, TARGETS};
 
 use libloading::Library;
+use parking_lot::Mutex;
 use std::{
     ffi::{CStr, c_char, c_void},
     sync::{LazyLock, OnceLock},
@@ -51,8 +52,18 @@ fn context() -> Option<(usize, &'static WindowSystem)> {
     LOADED.iter().map(|system| (unsafe { (system.current)() }, system)).find(|it| it.0 != 0)
 }
 
+/// The contexts that a test has said are in one share group, which GL cannot be asked about.
+static SHARE_GROUP: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+
+pub fn join_share_group() {
+    SHARE_GROUP.lock().extend(context().map(|it| it.0));
+}
+
+/// The current context's handle. The first context of a share group stands for all of them.
 pub fn current_context() -> Option<usize> {
-    context().map(|it| it.0)
+    let own = context()?.0;
+    let group = SHARE_GROUP.lock();
+    Some(if group.contains(&own) { group[0] } else { own })
 }
 
 macro_rules! functions {
@@ -83,11 +94,11 @@ functions! {
     GetIntegerv(u32, *mut i32);
     PixelStorei(u32, i32);
     PixelTransferf(u32, f32);
-    GetError() -> u32;
     Flush();
     Finish();
     BindBuffer(u32, u32);
     BindTexture(u32, u32);
+    BindTextures(u32, i32, *const u32);
     IsBuffer(u32) -> u8;
     IsTexture(u32) -> u8;
     IsRenderbuffer(u32) -> u8;
@@ -116,7 +127,10 @@ functions! {
     GetIntegeri_v(u32, u32, *mut i32);
     DispatchCompute(u32, u32, u32);
     CopyBufferSubData(u32, u32, isize, isize, isize);
+    DrawArrays(u32, i32, i32);
     FramebufferTexture(u32, u32, u32, i32);
+    FramebufferTexture2D(u32, u32, u32, u32, i32);
+    FramebufferTextureLayer(u32, u32, u32, i32, i32);
 }
 
 fn ask<T: Default>(query: impl FnOnce(*mut T)) -> T {

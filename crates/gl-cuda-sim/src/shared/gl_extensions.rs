@@ -107,6 +107,24 @@ impl Sim {
             self.copy_object(gl, object, false);
         }
     }
+
+    /// A shader runs on the GPU, which has the new contents of all that is bound for it.
+    fn show_to_shader(&mut self, gl: &Gl) {
+        let bound = |query, count| {
+            (0..gl.integer(count) as u32).map(move |index| {
+                let mut name = 0;
+                // SAFETY: a context is current, and the answer is one integer.
+                unsafe { (gl.GetIntegeri_v)(query, index, &mut name) };
+                name as u32
+            })
+        };
+        let buffers =
+            bound(glow::SHADER_STORAGE_BUFFER_BINDING, glow::MAX_COMPUTE_SHADER_STORAGE_BLOCKS);
+        let images = bound(glow::IMAGE_BINDING_NAME, glow::MAX_COMPUTE_IMAGE_UNIFORMS);
+        for object in buffers.map(Object::Buffer).chain(images.map(Object::Texture)) {
+            self.discard_host_copy(gl, object);
+        }
+    }
 }
 
 fn key(object: Object) -> (usize, Object) {
@@ -223,12 +241,26 @@ functions! { sim, gl;
         (gl.DeleteTextures)(count, names);
     }
     "glDispatchCompute" => fn dispatch(x: u32, y: u32, z: u32) {
-        for index in 0..gl.integer(glow::MAX_COMPUTE_SHADER_STORAGE_BLOCKS) as u32 {
-            let mut name = 0;
-            (gl.GetIntegeri_v)(glow::SHADER_STORAGE_BUFFER_BINDING, index, &mut name);
-            sim.discard_host_copy(gl, Object::Buffer(name as u32));
-        }
+        sim.show_to_shader(gl);
         (gl.DispatchCompute)(x, y, z);
+    }
+    "glDrawArrays" => fn draw(mode: u32, first: i32, count: i32) {
+        sim.show_to_shader(gl);
+        (gl.DrawArrays)(mode, first, count);
+    }
+    "glCopyImageSubData" => fn copy_image(from: u32, from_target: u32, from_level: i32, x: i32, y: i32, z: i32, to: u32, to_target: u32, to_level: i32, u: i32, v: i32, w: i32, width: i32, height: i32, depth: i32) {
+        if from_target != glow::RENDERBUFFER {
+            sim.discard_host_copy(gl, Object::Texture(from));
+        }
+        (gl.CopyImageSubData)(from, from_target, from_level, x, y, z, to, to_target, to_level, u, v, w, width, height, depth);
+    }
+    "glFramebufferTexture2D" => fn attach_2d(side: u32, point: u32, target: u32, texture: u32, level: i32) {
+        sim.discard_host_copy(gl, Object::Texture(texture));
+        (gl.FramebufferTexture2D)(side, point, target, texture, level);
+    }
+    "glFramebufferTextureLayer" => fn attach_layer(side: u32, point: u32, texture: u32, level: i32, layer: i32) {
+        sim.discard_host_copy(gl, Object::Texture(texture));
+        (gl.FramebufferTextureLayer)(side, point, texture, level, layer);
     }
     "glCopyBufferSubData" => fn copy_buffer(from: u32, to: u32, from_offset: isize, to_offset: isize, size: isize) {
         // The copy runs on the GPU, which has the new bytes.

@@ -41,8 +41,9 @@ pub(crate) struct Object<B: Backend> {
 }
 
 impl<B: Backend> Object<B> {
-    fn new(id: ObjectId, storage: Arc<Storage>, entry: B::Entry) -> Self {
-        Self { id, storage: RefCell::new(storage), entry, is_displaced: Cell::new(false) }
+    fn new(id: ObjectId, storage: Storage, entry: B::Entry) -> Self {
+        let storage = RefCell::new(Arc::new(storage));
+        Self { id, storage, entry, is_displaced: Cell::new(false) }
     }
 
     pub fn shape(&self) -> Shape {
@@ -51,5 +52,9 @@ impl<B: Backend> Object<B> {
 
     pub fn transport(&self) -> Transport {
         self.storage.borrow().transport
+    }
+
+    pub fn goes_by(&self, transport: Transport) -> bool {
+        self.storage.borrow().goes_by(transport)
     }
 }

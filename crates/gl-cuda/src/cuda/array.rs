@@ -56,7 +56,7 @@ impl MipmappedArray {
         // SAFETY: each slab lies in both, and both outlive the wait below.
         let copied = slabs.try_for_each(|slab| unsafe {
             let level = array.pyramid.level(context, slab.level - shape.base_level)?;
-            let to = CopyEnd::Array { array: level, origin: [0, slab.row, slab.layer] };
+            let to = CopyEnd::Array { array: level, origin: slab.origin };
             copy_box(
                 CopyEnd::device(zeroes.address),
                 to,
@@ -74,14 +74,14 @@ impl MipmappedArray {
     /// Refuses an image that is larger than the device's surfaces can be, or that it cannot gather from.
     pub fn check_limits(context: &Context, shape: &Shape, gather: bool) -> Result<()> {
         let Shape::Image(shape) = shape else { return Ok(()) };
-        if gather && !matches!(shape.target, Target::Tex2d | Target::Rectangle) {
+        if gather && shape.target.has_layers() {
             return Err(Error::InvalidSize {
                 what: format!("a {shape} for gather"),
                 rule: "CUDA gathers only from 2D images".into(),
             });
         }
         let (width, height, depth) = match shape.target {
-            Target::Tex2d | Target::Rectangle => (
+            Target::Tex1d | Target::Tex2d | Target::Rectangle => (
                 CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_WIDTH,
                 CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_HEIGHT,
                 None,
@@ -128,7 +128,7 @@ impl Drop for MipmappedArray {
 
 pub(super) fn descriptor(shape: &ImageShape, gather: bool) -> sys::CUDA_ARRAY3D_DESCRIPTOR {
     let (depth, layering) = match shape.target {
-        Target::Tex2d | Target::Rectangle => (0, 0),
+        Target::Tex1d | Target::Tex2d | Target::Rectangle => (0, 0),
         Target::Tex3d => (shape.size.depth, 0),
         Target::Cube => (6, sys::CUDA_ARRAY3D_CUBEMAP),
         Target::Tex2dArray => (shape.size.depth, sys::CUDA_ARRAY3D_LAYERED),

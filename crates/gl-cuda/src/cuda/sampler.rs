@@ -109,11 +109,10 @@ impl Sampler {
     }
 
     fn reads_integers(&self, image: &ImageShape) -> bool {
-        let row = image.format.row();
-        match row.channel {
+        match image.format.row().channel {
             Channel::F16 | Channel::F32 => false,
             Channel::U32 | Channel::I32 => true,
-            _ => self.raw || matches!(row.class, Class::Uint | Class::Sint | Class::Stencil),
+            _ => self.raw || image.format.is_integer(),
         }
     }
 

@@ -2,7 +2,9 @@
 
 use super::{AccessMode, CudaEnd, Delivery, Direction, GlEnd, Mapping, Object, Slot, Stream};
 use crate::{
-    backend::opengl::{BufferOptions, Expectation, ImageOptions, OpenGl, Recipe, Report},
+    backend::opengl::{
+        AdoptOptions, BufferOptions, Expectation, ImageOptions, OpenGl, Recipe, Report,
+    },
     cuda::Context,
     hand_over::Mapper,
     registry::Registry,
@@ -14,9 +16,9 @@ use crate::{
 use cudarc::driver::CudaContext;
 use std::{ops::Range, rc::Rc, sync::Arc};
 
-/// Shares the objects of one GL context with CUDA. [`crate::Interop::dynamic`] makes one.
+/// Shares the objects of one share group of GL contexts with CUDA. [`crate::Interop::dynamic`] makes one.
 ///
-/// Each call that can fail needs the GL context current on the thread that made it. It fails as
+/// Each call that can fail needs one of them current on the thread that made it. It fails as
 /// [its typed namesake](crate::Interop) does, or with [`Error::WrongThread`](crate::Error::WrongThread).
 pub struct Interop {
     mapper: ThreadBound<Rc<Mapper<OpenGl>>>,
@@ -37,8 +39,8 @@ impl Interop {
         self.registry_core()?.create(shape, recipe).map(Object::new)
     }
 
-    fn adopt(&self, id: ObjectId, expectation: Expectation, gather: bool) -> Result<Object> {
-        self.registry_core()?.adopt(id, expectation, gather).map(Object::new)
+    fn adopt(&self, id: ObjectId, expectation: Expectation) -> Result<Object> {
+        self.registry_core()?.adopt(id, expectation).map(Object::new)
     }
 
     /// The CUDA context. Its `cu_ctx()` is the raw `CUcontext`.
@@ -95,32 +97,23 @@ impl Interop {
 
     /// Adopts a buffer of yours: a range of its bytes, or all of them for `None`.
     pub fn adopt_buffer(&self, name: GlName, bytes: Option<Range<usize>>) -> Result<Object> {
-        self.adopt(
-            ObjectId::Buffer(name),
-            Expectation::Elements(Element::of::<u8>()?, bytes),
-            false,
-        )
+        self.adopt(ObjectId::Buffer(name), Expectation::Elements(Element::of::<u8>()?, bytes))
     }
 
     /// Adopts a buffer of yours whose first bytes hold a picture in tightly packed rows.
     pub fn adopt_pixel_buffer(&self, name: GlName, format: Format, size: Extent) -> Result<Object> {
         let picture = *Shape::pixel_buffer(format, size)?.image();
-        self.adopt(ObjectId::Buffer(name), Expectation::Picture(picture), false)
+        self.adopt(ObjectId::Buffer(name), Expectation::Picture(picture))
     }
 
-    /// Adopts a texture of yours, of any target and format, with all its levels.
-    pub fn adopt_texture(&self, name: GlName) -> Result<Object> {
-        self.adopt(ObjectId::Texture(name), ANY_IMAGE, false)
-    }
-
-    /// [`adopt_texture`](Self::adopt_texture), for kernels that call `tex2Dgather` on it.
-    pub fn adopt_texture_for_gather(&self, name: GlName) -> Result<Object> {
-        self.adopt(ObjectId::Texture(name), ANY_IMAGE, true)
+    /// Adopts a texture of yours, of any target and format.
+    pub fn adopt_texture(&self, name: GlName, options: AdoptOptions) -> Result<Object> {
+        self.adopt(ObjectId::Texture(name), any_image(options))
     }
 
     /// Adopts a renderbuffer of yours, of any format.
-    pub fn adopt_renderbuffer(&self, name: GlName) -> Result<Object> {
-        self.adopt(ObjectId::Renderbuffer(name), ANY_IMAGE, false)
+    pub fn adopt_renderbuffer(&self, name: GlName, options: AdoptOptions) -> Result<Object> {
+        self.adopt(ObjectId::Renderbuffer(name), any_image(options))
     }
 
     /// Hands objects of any kinds to CUDA, in one hand-over. An object that is mapped already, or is
@@ -147,7 +140,9 @@ impl Interop {
     }
 }
 
-const ANY_IMAGE: Expectation = Expectation::Image { target: None, format: None };
+fn any_image(options: AdoptOptions) -> Expectation {
+    Expectation::Image { target: None, format: None, options }
+}
 
 impl std::fmt::Debug for Interop {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

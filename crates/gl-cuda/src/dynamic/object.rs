@@ -3,7 +3,7 @@
 use super::AccessMode;
 use crate::{
     backend::opengl::OpenGl,
-    gl::GlImage,
+    gl::GlRegion,
     hand_over::Batch,
     registry::{Handle, Registry},
     types::{
@@ -67,6 +67,17 @@ impl Object {
         self.handle.get_mut()?.refresh()
     }
 
+    /// See [`Texture::respecify`](crate::Texture::respecify).
+    pub fn respecify<R>(&mut self, change: impl FnOnce() -> R) -> Result<R> {
+        self.handle.get_mut()?.respecify(change)
+    }
+
+    /// As [`resize_buffer`](Self::resize_buffer), but it keeps the bytes that fit.
+    pub fn resize_buffer_and_keep(&mut self, bytes: usize) -> Result<()> {
+        *self = Self::new(self.unmapped()?.resized_copy(Element::of::<u8>()?, bytes)?);
+        Ok(())
+    }
+
     /// Replaces a created buffer with a zeroed one of this size, under a new name.
     pub fn resize_buffer(&mut self, bytes: usize) -> Result<()> {
         *self = Self::new(self.unmapped()?.resized_buffer(Element::of::<u8>()?, bytes)?);
@@ -86,13 +97,13 @@ impl Object {
     }
 
     /// Copies an image into this pixel buffer: see [`PixelBuffer::read_from`](crate::PixelBuffer::read_from).
-    pub fn read_from(&self, source: GlImage) -> Result<()> {
-        self.handle.get()?.transfer_pixels(source, Transfer::Read)
+    pub fn read_from(&self, source: impl Into<GlRegion>) -> Result<()> {
+        self.handle.get()?.transfer_pixels(source.into(), Transfer::Read)
     }
 
     /// Copies this pixel buffer to an image: see [`PixelBuffer::write_to`](crate::PixelBuffer::write_to).
-    pub fn write_to(&self, destination: GlImage) -> Result<()> {
-        self.handle.get()?.transfer_pixels(destination, Transfer::Write)
+    pub fn write_to(&self, destination: impl Into<GlRegion>) -> Result<()> {
+        self.handle.get()?.transfer_pixels(destination.into(), Transfer::Write)
     }
 }
 

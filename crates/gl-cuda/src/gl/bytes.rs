@@ -1,17 +1,16 @@
 //! Moves bytes between a buffer and the host, whatever the buffer's storage flags.
 
 use super::{
-    Gl, GlObject, Owned, Pixels,
+    Gl, GlObject, Owned, Pixels, Plane, depth24,
     object::{PERSISTENT_MAP, no_name},
     state::BUFFER,
 };
 use crate::{
     types::format::Row,
-    types::{Error, Format, GlName, Result, Shape, Slab, Transfer},
+    types::{Error, Format, GlName, ImageShape, Result, Shape, Slab, Transfer},
 };
 use glow::{COPY_READ_BUFFER, COPY_WRITE_BUFFER, HasContext};
 use scopeguard::guard;
-use std::ops::Range;
 use std::{ptr::null, rc::Rc};
 
 /// The most bytes of zeroes that are uploaded at once, where GL cannot clear.
@@ -103,29 +102,14 @@ impl Gl {
         self.buffer_storage.is_some()
     }
 
-    pub fn is_persistent(&self, buffer: GlName) -> bool {
-        let _bound = self.bind(BUFFER, Some(buffer));
-        self.buffer_storage.is_some()
-            && self.buffer_parameter(glow::BUFFER_STORAGE_FLAGS) as u32 & glow::MAP_PERSISTENT_BIT
-                != 0
-    }
-
-    /// Copies a range of `buffer` to the start of `other`, or back.
+    /// Copies `bytes` bytes from the first buffer to the second, each from its offset on.
     ///
     /// The caller has issued the `barrier` that shaders' writes need.
-    pub fn copy_range(
-        &self,
-        buffer: GlName,
-        range: Range<usize>,
-        other: GlName,
-        transfer: Transfer,
-    ) {
-        let ((from, from_offset), (to, to_offset)) =
-            transfer.order((buffer, range.start as isize), (other, 0));
-        let _source = self.bind(COPY_READ_BUFFER, Some(from));
-        let _destination = self.bind(COPY_WRITE_BUFFER, Some(to));
+    pub fn copy_between(&self, [from, to]: [(GlName, usize); 2], bytes: usize) {
+        let _source = self.bind(COPY_READ_BUFFER, Some(from.0));
+        let _destination = self.bind(COPY_WRITE_BUFFER, Some(to.0));
+        let [from_offset, to_offset, bytes] = [from.1, to.1, bytes].map(|count| count as isize);
         let copy = self.core.CopyBufferSubData;
-        let bytes = range.len() as isize;
         // SAFETY: the context is current.
         unsafe { copy(COPY_READ_BUFFER, COPY_WRITE_BUFFER, from_offset, to_offset, bytes) }
     }
@@ -134,6 +118,7 @@ impl Gl {
     pub fn zero(&self, object: GlObject, shape: &Shape) -> Result<()> {
         let name = object.name();
         match (&self.clear, object, shape) {
+            _ if shape.bytes() == 0 => {}
             (Some(clear), GlObject::Buffer(_), _) => {
                 let _bound = self.bind_object(object);
                 // The wider the element, the faster the clear.
@@ -145,18 +130,14 @@ impl Gl {
                 // SAFETY: the context is current, and null means zeroes.
                 unsafe { (clear.ClearBufferData)(BUFFER, internal, format, ty, null()) }
             }
-            (Some(clear), GlObject::Texture(..), Shape::Image(image)) => {
-                let (format, ty) = image.format.row().pack;
+            (Some(_), GlObject::Texture(..), Shape::Image(image)) => {
                 for level in image.levels() {
-                    // SAFETY: the context is current, and null means zeroes.
-                    unsafe { (clear.ClearTexImage)(name.get(), level as i32, format, ty, null()) }
+                    self.clear_level(&Plane::of(object, image), level);
                 }
             }
             (_, _, Shape::Image(image)) => {
-                let mut zeroes = vec![0; MAX_ZEROES.min(image.bytes())];
-                for slab in Slab::split(image, MAX_ZEROES) {
-                    let zeroes = &mut zeroes[..slab.bytes(image.format)];
-                    self.copy_slab(object, image, slab, Pixels::Host(zeroes), Transfer::Write)?;
+                if !self.zero_renderbuffer(object, image)? {
+                    self.upload_zeroes(object, image)?;
                 }
             }
             (_, _, Shape::Buffer(buffer)) => {
@@ -169,6 +150,40 @@ impl Gl {
                     )?;
                 }
             }
+        }
+        Ok(())
+    }
+
+    fn clear_level(&self, texture: &Plane, level: u32) {
+        let (Some(clear), Some(name), Some(format)) = (&self.clear, texture.name(), texture.format)
+        else {
+            return;
+        };
+        let (layout, ty) = if texture.has_depth && texture.has_stencil {
+            depth24::PACKED
+        } else {
+            format.row().pack
+        };
+        // SAFETY: the context is current, and null means zeroes.
+        unsafe { (clear.ClearTexImage)(name.get(), level as i32, layout, ty, null()) }
+    }
+
+    /// Copies a cleared texture to it, which also zeroes a stencil. Returns false if GL cannot.
+    fn zero_renderbuffer(&self, object: GlObject, image: &ImageShape) -> Result<bool> {
+        if self.clear.is_none() {
+            return Ok(false);
+        }
+        let zeroes = self.temporary_texture(image.format, image.size)?;
+        self.clear_level(&zeroes, 0);
+        let all = Slab::of_size(image.size);
+        Ok(self.copy_bits((&zeroes, all), (&Plane::of(object, image), all)))
+    }
+
+    fn upload_zeroes(&self, object: GlObject, image: &ImageShape) -> Result<()> {
+        let mut zeroes = vec![0; MAX_ZEROES.min(image.bytes())];
+        for slab in Slab::split(image, MAX_ZEROES) {
+            let zeroes = &mut zeroes[..slab.bytes(image.format)];
+            self.copy_slab(object, image, slab, Pixels::Host(zeroes), Transfer::Write)?;
         }
         Ok(())
     }

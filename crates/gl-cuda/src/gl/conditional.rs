@@ -1,9 +1,10 @@
 //! Conditional rendering. While the user has it active, GL may discard our dispatches and blits
 //! too, with no error. It does not discard the driver's own copies, packs and unpacks.
 
-use super::{Gl, Pixels, Plane, object::no_name};
-use crate::types::{Error, Format, ObjectId, Result};
+use super::{Gl, Pixels};
+use crate::types::{Error, Format, ObjectId, Result, Slab};
 use glow::HasContext;
+use scopeguard::guard;
 
 impl Gl {
     /// False only if conditional rendering is certainly not active.
@@ -21,6 +22,8 @@ impl Gl {
             return refusal() != Some(when_inactive);
         }
         let Some(query) = self.finished_query() else { return true };
+        // SAFETY: the context is current.
+        let query = guard(query, |query| unsafe { self.glow.delete_query(query) });
         if self.accepts(|| begin(query.0.get())) != Some(true) {
             return true;
         }
@@ -34,22 +37,19 @@ impl Gl {
         false
     }
 
-    /// An occlusion query of our own. None can be made while one of the user's is running.
+    /// A new occlusion query. None can be made while one of the user's is running.
     fn finished_query(&self) -> Option<glow::Query> {
-        if self.scratch.query.get().is_none() && self.reports_errors {
-            let gl = &self.glow;
-            // SAFETY: the context is current, and only what we have begun is ended.
-            unsafe {
-                let query = gl.create_query().map_err(no_name).ok()?;
-                if self.accepts(|| gl.begin_query(glow::ANY_SAMPLES_PASSED, query)) == Some(true) {
-                    gl.end_query(glow::ANY_SAMPLES_PASSED);
-                    self.scratch.query.set(Some(query));
-                } else {
-                    gl.delete_query(query);
-                }
+        let gl = &self.glow;
+        // SAFETY: the context is current, and only what we have begun is ended.
+        unsafe {
+            let query = gl.create_query().ok()?;
+            if self.accepts(|| gl.begin_query(glow::ANY_SAMPLES_PASSED, query)) != Some(true) {
+                gl.delete_query(query);
+                return None;
             }
+            gl.end_query(glow::ANY_SAMPLES_PASSED);
+            Some(query)
         }
-        self.scratch.query.get()
     }
 
     /// Fails if GL would discard a blit to or from `object` now.
@@ -65,15 +65,16 @@ impl Gl {
     /// Blits the first row of a tiny image to its second, and looks. This waits for the GPU.
     fn blit_arrives(&self) -> Result<bool> {
         const FORMAT: Format = Format::Rgba8;
-        let like =
-            Plane::known(ObjectId::Framebuffer(None), glow::TEXTURE_2D, FORMAT, [1, 2].into());
-        let image = self.scratch_texture(&self.scratch.blit_test, &like)?;
+        let both_rows = Slab::of_size([1, 2].into());
+        let image = self.temporary_texture(FORMAT, both_rows.size)?;
         let mut rows = [[255; 4], [0; 4]];
-        self.unpack(&image, FORMAT, image.slab(), Pixels::Host(rows.as_flattened_mut()))?;
+        self.unpack(&image, FORMAT, both_rows, Pixels::Host(rows.as_flattened_mut()))?;
         // Until the user's query has its result, GL may let a blit through that it later would not.
         self.finish();
-        self.blit_unchecked((&image, 0), &image, FORMAT, [1, 1].into(), 1)?;
-        self.pack(&image, FORMAT, image.slab(), Pixels::Host(rows.as_flattened_mut()))?;
+        let first = Slab::of_size([1, 1].into());
+        let second = Slab { origin: [0, 1, 0], ..first };
+        self.blit_unchecked((&image, first), (&image, second), FORMAT)?;
+        self.pack(&image, FORMAT, both_rows, Pixels::Host(rows.as_flattened_mut()))?;
         Ok(rows[1] == [255; 4])
     }
 }

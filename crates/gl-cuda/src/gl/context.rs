@@ -1,8 +1,10 @@
-//! One GL context: what it can do, and whether it is current.
+//! A share group of GL contexts: what they can do, and whether one is current.
+//!
+//! Nothing that belongs to one context, such as a framebuffer or a query, is kept between calls.
 
 use super::{
-    ContextHandle, ContextIdentity, External, blit::Scratch, compute::CopyShaders,
-    functions as table, object::Garbage, touch::IdleShaders, witness::Witness,
+    ContextIdentity, External, WindowSystem, functions as table, object::Garbage,
+    program::Programs, scratch::Scratch, witness::Witness,
 };
 use crate::types::{Error, Life, Result};
 use glow::HasContext;
@@ -23,9 +25,10 @@ pub(crate) struct Gl {
     pub(super) core: table::Core,
     /// `None` on GLES.
     pub(super) desktop: Option<table::Desktop>,
-    pub(super) compatibility: Option<table::Compatibility>,
+    compatibility: Option<table::Compatibility>,
     pub(super) buffer_storage: Option<table::BufferStorage>,
     pub(super) clear: Option<table::Clear>,
+    pub(super) copy_image: Option<table::CopyImage>,
     pub(super) multi_bind: Option<table::MultiBind>,
     pub(super) sub_image: Option<table::SubImage>,
     pub(super) labels: Option<table::Labels>,
@@ -38,10 +41,9 @@ pub(crate) struct Gl {
     pub(super) has_debug_output: bool,
     pub(super) has_barriers: bool,
     pub(super) has_compute: bool,
-    pub(super) has_imaging: bool,
     pub(super) has_views: bool,
-    pub(super) copy_shaders: CopyShaders,
-    pub(super) idle_shaders: IdleShaders,
+    pub(super) is_mesa: bool,
+    pub(super) programs: Programs,
     /// The reason, if the context cannot import memory and semaphores.
     pub external: Result<External, String>,
     pub(super) scratch: Scratch,
@@ -58,7 +60,7 @@ impl Gl {
         loader: &mut dyn FnMut(&CStr) -> *const c_void,
         life: Arc<Life>,
     ) -> Result<Self> {
-        let handle = ContextHandle::current()?;
+        let window_system = WindowSystem::current()?;
         if loader(c"glGetString").is_null() {
             let reason = "it has no glGetString; on WGL it must also search opengl32.dll".into();
             return Err(Error::System { call: "the GL loader", reason });
@@ -86,10 +88,6 @@ impl Gl {
             let integer = |name| glow.get_parameter_i32(name) as u32;
             let has_debug_output = has("GL_KHR_debug");
             let flags = if !es || has_debug_output { integer(glow::CONTEXT_FLAGS) } else { 0 };
-            // A context that was made with no version has the old functions, and may name no profile.
-            let compatibility = !es
-                && integer(glow::CONTEXT_PROFILE_MASK) & glow::CONTEXT_CORE_PROFILE_BIT == 0
-                && flags & glow::CONTEXT_FLAG_FORWARD_COMPATIBLE_BIT == 0;
             let has_barriers = es || desktop((4, 2), "GL_ARB_shader_image_load_store");
             let has_compute = es
                 || desktop((4, 3), "GL_ARB_compute_shader")
@@ -100,13 +98,19 @@ impl Gl {
                 };
             }
             Ok(Self {
-                identity: ContextIdentity { handle, witness: Witness::new(&glow)?, queries, life },
+                identity: ContextIdentity {
+                    window_system,
+                    witness: Witness::new(&glow)?,
+                    queries,
+                    life,
+                },
                 vendor: text(glow::VENDOR),
                 renderer: text(glow::RENDERER),
+                is_mesa: version.contains("Mesa"),
                 version,
                 core,
                 desktop: optional!(Desktop, !es, ""),
-                compatibility: optional!(Compatibility, compatibility, ""),
+                compatibility: optional!(Compatibility, !es, ""),
                 buffer_storage: optional!(
                     BufferStorage,
                     desktop((4, 4), "GL_ARB_buffer_storage") || has("GL_EXT_buffer_storage"),
@@ -116,6 +120,11 @@ impl Gl {
                     Clear,
                     desktop((4, 4), "GL_ARB_clear_texture")
                         && desktop((4, 3), "GL_ARB_clear_buffer_object"),
+                    ""
+                ),
+                copy_image: optional!(
+                    CopyImage,
+                    desktop((4, 3), "GL_ARB_copy_image") || es && number >= (3, 2),
                     ""
                 ),
                 multi_bind: optional!(MultiBind, desktop((4, 4), "GL_ARB_multi_bind"), ""),
@@ -143,12 +152,10 @@ impl Gl {
                 has_debug_output,
                 has_barriers,
                 has_compute: has_barriers && has_compute,
-                has_imaging: has("GL_ARB_imaging"),
                 has_views: desktop((4, 3), "GL_ARB_texture_view")
                     || has("GL_OES_texture_view")
                     || has("GL_EXT_texture_view"),
-                copy_shaders: CopyShaders::default(),
-                idle_shaders: IdleShaders::default(),
+                programs: Programs::default(),
                 external: External::load(&glow, loader),
                 scratch: Scratch::default(),
                 may_be_waiting: Cell::new(false),
@@ -158,7 +165,7 @@ impl Gl {
         }
     }
 
-    /// Checks that the context is current, and deletes what was waiting for that.
+    /// Checks that a context of the group is current, and deletes what was waiting for that.
     pub fn enter(&self) -> Result<()> {
         self.identity.check()?;
         for garbage in self.garbage.borrow_mut().drain(..) {
@@ -169,6 +176,17 @@ impl Gl {
 
     pub(super) fn is_es(&self) -> bool {
         self.desktop.is_none()
+    }
+
+    /// The functions from before GL 3, if the current context has them. The contexts of one share
+    /// group can differ in that.
+    pub(super) fn compatibility(&self) -> Option<&table::Compatibility> {
+        // A context that was made with no version has the old functions, and may name no profile.
+        let has = |name, bit| self.integer(name) as u32 & bit != 0;
+        self.compatibility.as_ref().filter(|_| {
+            !has(glow::CONTEXT_PROFILE_MASK, glow::CONTEXT_CORE_PROFILE_BIT)
+                && !has(glow::CONTEXT_FLAGS, glow::CONTEXT_FLAG_FORWARD_COMPATIBLE_BIT)
+        })
     }
 
     pub(super) fn integer(&self, name: u32) -> i32 {
@@ -198,13 +216,9 @@ impl Drop for Gl {
     fn drop(&mut self) {
         if self.enter().is_ok() {
             self.scratch.delete(self);
+            self.programs.delete(self);
             // SAFETY: the context is current.
-            unsafe {
-                for program in self.copy_shaders.compiled().chain(self.idle_shaders.compiled()) {
-                    self.glow.delete_program(program);
-                }
-                self.glow.delete_sampler(self.identity.witness.sampler);
-            }
+            unsafe { self.glow.delete_sampler(self.identity.witness.sampler) }
         }
     }
 }

@@ -25,18 +25,21 @@ const WINDOW_SYSTEMS: &[(&str, &str, &str)] = if cfg!(windows) {
     ]
 };
 
-/// The window system's handle of the context that was current when this was made.
+const MARKED_FUNCTION: &CStr = c"glIsSampler";
+
+/// The window system, the thread and the driver of the context that was current when this was made.
 #[derive(Clone)]
-pub(crate) struct ContextHandle {
+pub(crate) struct WindowSystem {
     get_current: GetCurrent,
     get_function: GetFunction,
-    handle: usize,
+    /// The address of one of its functions, which tells its driver.
+    driver_mark: usize,
     thread: Thread,
     /// Keeps these functions, and GL's own, loaded if the application unloads its window system.
     library: Arc<Library>,
 }
 
-impl ContextHandle {
+impl WindowSystem {
     pub fn current() -> Result<Self> {
         let found = WINDOW_SYSTEMS.iter().find_map(|&(file, get_current, get_function)| {
             let library = Arc::new(already_loaded(file)?);
@@ -44,9 +47,12 @@ impl ContextHandle {
             unsafe {
                 let get_current = *library.get::<GetCurrent>(get_current).ok()?;
                 let get_function = *library.get::<GetFunction>(get_function).ok()?;
-                let handle = get_current().addr();
+                if get_current().is_null() {
+                    return None;
+                }
+                let driver_mark = get_function(MARKED_FUNCTION.as_ptr()).addr();
                 let thread = Thread::current();
-                (handle != 0).then_some(Self { get_current, get_function, handle, thread, library })
+                Some(Self { get_current, get_function, driver_mark, thread, library })
             }
         });
         found.ok_or(Error::NoGlContext)
@@ -65,17 +71,21 @@ impl ContextHandle {
         symbol.map_or(std::ptr::null(), |address| *address)
     }
 
-    fn is_current(&self) -> bool {
+    /// Whether this is its thread, and has a context current that our GL functions can be used on.
+    fn has_context(&self) -> bool {
+        // WGL has other functions for each driver. EGL's and GLX's serve every context.
+        let has_our_driver =
+            || !cfg!(windows) || self.function(MARKED_FUNCTION).addr() == self.driver_mark;
         // SAFETY: the library is loaded, and the function has no preconditions.
-        self.thread.is_current() && unsafe { (self.get_current)() }.addr() == self.handle
+        self.thread.is_current() && !unsafe { (self.get_current)() }.is_null() && has_our_driver()
     }
 }
 
-/// Tells whether an `Interop`'s GL context is alive and current. Any thread may ask. On any but
+/// Tells whether a context of an `Interop`'s share group is current. Any thread may ask. On any but
 /// the GL thread the answer is no, and GL is not called.
 #[derive(Clone)]
 pub(crate) struct ContextIdentity {
-    pub(super) handle: ContextHandle,
+    pub(super) window_system: WindowSystem,
     pub(super) witness: Witness,
     pub(super) queries: SamplerQueries,
     pub(super) life: Arc<Life>,
@@ -83,13 +93,13 @@ pub(crate) struct ContextIdentity {
 
 impl ContextIdentity {
     pub fn thread(&self) -> Thread {
-        self.handle.thread
+        self.window_system.thread
     }
 
     /// Whether GL may be called now.
     pub fn is_usable(&self) -> bool {
         self.life.check_gl().is_ok()
-            && self.handle.is_current()
+            && self.window_system.has_context()
             && self.witness.is_seen(&self.queries)
     }
 
@@ -100,7 +110,7 @@ impl ContextIdentity {
         }
         self.life.check_gl()?;
         // This fails with `NoGlContext` if no context at all is current.
-        ContextHandle::current()?;
+        WindowSystem::current()?;
         Err(Error::WrongGlContext)
     }
 }

@@ -15,12 +15,16 @@ const TEXTURE_BORDER: u32 = 0x1005;
 pub(crate) enum GlStorage {
     /// It stays for as long as the object.
     Immutable,
-    /// An image's, which the user can replace.
+    /// A buffer's, which stays too, and which GL can keep mapped.
+    Persistent,
+    /// A texture's, which the user can replace.
     Mutable,
+    /// A renderbuffer's, or that of a locked texture. The user can replace it, but not unnoticed.
+    Replaceable,
     /// A buffer's, which the user can replace. It came from `glBufferData` with this usage hint.
     Hinted(u32),
-    /// Some of another texture's levels or layers.
-    View,
+    /// Some of a texture's levels or layers, as in a view.
+    Part,
 }
 
 impl Gl {
@@ -48,12 +52,12 @@ impl Gl {
         if let Some(functions) = &self.multi_bind {
             // This call binds a texture to its own target, whichever that is.
             let before = TEXTURE_TARGETS.map(|(target, _)| (target, self.bound(target)));
-            let unit = self.integer(glow::ACTIVE_TEXTURE) as u32 - glow::TEXTURE0;
+            let unit = self.active_unit();
             // SAFETY: the context is current, and the list has one name.
             unsafe { (functions.BindTextures)(unit, 1, &name.get()) };
             let found = before.into_iter().find(|&(target, _)| self.bound(target) == Some(name));
             let Some((target, users_texture)) = found else { return Ok(glow::NONE) };
-            self.rebind(target, users_texture);
+            self.rebind(target, self.restorable(target, users_texture));
             return Ok(target);
         }
         // Older GL cannot be asked, but binds a texture only to its own target.
@@ -82,8 +86,8 @@ impl Gl {
         let reason = match (Target::from_gl(raw), raw) {
             (Some(target), _) => return Ok(GlObject::Texture(name, target)),
             (_, glow::TEXTURE_2D_MULTISAMPLE | glow::TEXTURE_2D_MULTISAMPLE_ARRAY) => MULTISAMPLED,
-            (_, glow::TEXTURE_1D | glow::TEXTURE_1D_ARRAY) => {
-                "CUDA takes no 1D textures; use a 2D texture with one row for each layer"
+            (_, glow::TEXTURE_1D_ARRAY) => {
+                "CUDA takes no 1D arrays; use a 2D texture with one row for each layer"
             }
             (_, glow::TEXTURE_CUBE_MAP_ARRAY) => {
                 "CUDA takes no cube map arrays; use a 2D array with six layers for each cube"
@@ -113,15 +117,15 @@ impl Gl {
             return Err(Error::Unsupported { object, reason });
         }
         let bytes = self.buffer_parameter(glow::BUFFER_SIZE);
-        if bytes <= 0 {
-            return Err(Error::NoStorage { object });
-        }
         let is_immutable = self.buffer_storage.is_some()
             && self.buffer_parameter(glow::BUFFER_IMMUTABLE_STORAGE) != 0;
-        let storage = if is_immutable {
-            GlStorage::Immutable
-        } else {
+        let flags = || self.buffer_parameter(glow::BUFFER_STORAGE_FLAGS) as u32;
+        let storage = if !is_immutable {
             GlStorage::Hinted(self.buffer_parameter(glow::BUFFER_USAGE) as u32)
+        } else if flags() & glow::MAP_PERSISTENT_BIT != 0 {
+            GlStorage::Persistent
+        } else {
+            GlStorage::Immutable
         };
         Ok((bytes as usize, storage))
     }
@@ -139,7 +143,7 @@ impl Gl {
         let gl_target = image.gl_target();
         let plane = |level, face| self.bound_plane(object, gl_target, level, face);
         let GlObject::Texture(_, target) = image else {
-            return Ok((image_shape(&plane(0, 0)?, Target::Tex2d)?, GlStorage::Mutable));
+            return Ok((image_shape(&plane(0, 0)?, Target::Tex2d)?, GlStorage::Replaceable));
         };
         let parameter = |name| self.texture_parameter(gl_target, name);
         let mut first = parameter(glow::TEXTURE_BASE_LEVEL);
@@ -155,10 +159,10 @@ impl Gl {
         shape.level_count = shape.full_chain().min(last.saturating_sub(first) + 1);
         if is_immutable {
             let is_view = self.is_view_of_a_part(gl_target);
-            return Ok((shape, if is_view { GlStorage::View } else { GlStorage::Immutable }));
+            return Ok((shape, if is_view { GlStorage::Part } else { GlStorage::Immutable }));
         }
         let unsupported = |reason: &str| Err(Error::Unsupported { object, reason: reason.into() });
-        if self.compatibility.is_some()
+        if self.compatibility().is_some()
             && self.level_parameter(gl_target, 0, first, TEXTURE_BORDER) != 0
         {
             return unsupported("it has a border; make it with border 0");
@@ -172,7 +176,7 @@ impl Gl {
             })
         };
         if !is_complete(first) {
-            return unsupported("its six faces differ in size or format, or some are missing");
+            return unsupported(UNEQUAL_FACES);
         }
         // As for GL's samplers, a chain with a gap counts as its base level alone.
         if !shape.levels().skip(1).all(is_complete) {
@@ -212,16 +216,19 @@ impl Gl {
     }
 }
 
+pub(super) const UNEQUAL_FACES: &str =
+    "its six faces differ in size or format, or some are missing";
+
 const MULTISAMPLED: &str = "it is multisampled; resolve it into a PixelBuffer with \
     PixelBuffer::read_from, or blit it to a created texture";
 
 fn image_shape(plane: &Plane, target: Target) -> Result<ImageShape> {
-    let Plane { object, size, level: base_level, .. } = *plane;
+    let Plane { object, size, level: base_level, stored_as, .. } = *plane;
     if plane.multisampled {
         return Err(Error::Unsupported { object, reason: MULTISAMPLED.into() });
     }
     let Some(format) = plane.format else {
         return Err(Error::Unsupported { object, reason: plane.refusal() });
     };
-    Ok(ImageShape { target, format, size, base_level, level_count: 1 })
+    Ok(ImageShape { target, base_level, stored_as, ..ImageShape::flat(format, size) })
 }

@@ -6,8 +6,7 @@ use super::{
     object::{Garbage, signed},
 };
 use crate::types::{
-    AccessMode, Deadline, GlName, ImageShape, OsHandle, RESCUE_TIME, Result, Shape, Toward,
-    log_failure,
+    Deadline, GlName, ImageShape, OsHandle, RESCUE_TIME, Result, Shape, log_failure,
 };
 use glow::HasContext;
 use std::{rc::Rc, time::Duration};
@@ -41,29 +40,31 @@ pub(crate) struct Barriers {
 }
 
 impl Barriers {
-    pub fn set<'a>(&mut self, objects: impl Iterator<Item = (GlObject, &'a Shape, AccessMode)>) {
+    pub fn clear(&mut self) {
         self.buffers.clear();
         self.textures.clear();
+        self.layouts.clear();
         self.written_buffers.clear();
         self.written_textures.clear();
-        for (object, shape, access) in objects {
-            let is_written = access.travels(Toward::Graphics);
-            match shape {
-                Shape::Buffer(_) => {
-                    self.buffers.push(object.name().get());
-                    if is_written {
-                        self.written_buffers.push(object.name());
-                    }
-                }
-                Shape::Image(image) => {
-                    self.textures.push(object.name().get());
-                    if is_written {
-                        self.written_textures.push((object, *image));
-                    }
-                }
-            }
+    }
+
+    /// Adds an object that GL never reads on the CPU, or that CUDA does not write.
+    pub fn add(&mut self, object: GlObject) {
+        if let GlObject::Buffer(name) = object {
+            self.buffers.push(name.get());
+        } else {
+            self.textures.push(object.name().get());
+            self.layouts.push(LAYOUT_GENERAL);
         }
-        self.layouts.resize(self.textures.len(), LAYOUT_GENERAL);
+    }
+
+    /// Adds an object whose copy on the host a wait must discard.
+    pub fn add_written(&mut self, object: GlObject, shape: &Shape) {
+        self.add(object);
+        match shape {
+            Shape::Buffer(_) => self.written_buffers.push(object.name()),
+            Shape::Image(image) => self.written_textures.push((object, *image)),
+        }
     }
 
     /// # Safety

@@ -49,6 +49,8 @@ functions! {
     Desktop {
         ClampColor(u32, u32);
         GetBufferSubData(u32, isize, isize, *mut u8);
+        GetQueryiv(u32, u32, *mut i32);
+        TexSubImage1D(u32, i32, i32, i32, u32, u32, *const u8);
     }
     Compatibility {
         LoadMatrixf(*const f32);
@@ -84,6 +86,9 @@ functions! {
     MultiBind {
         BindBuffersBase(u32, u32, i32, *const u32);
         BindTextures(u32, i32, *const u32);
+    }
+    CopyImage {
+        CopyImageSubData(u32, u32, i32, i32, i32, i32, u32, u32, i32, i32, i32, i32, i32, i32, i32);
     }
     SubImage {
         GetTextureSubImage(u32, i32, i32, i32, i32, i32, i32, i32, u32, u32, i32, *mut u8);

@@ -170,7 +170,8 @@ impl Gl {
             let Shape::Image(image) = shape else {
                 let bytes = shape.bytes() as isize;
                 let flags = glow::DYNAMIC_STORAGE_BIT | if mappable { PERSISTENT_MAP } else { 0 };
-                return match &self.buffer_storage {
+                // Immutable storage cannot be empty.
+                return match self.buffer_storage.as_ref().filter(|_| bytes > 0) {
                     Some(storage) => (storage.BufferStorage)(target, bytes, null(), flags),
                     None => (self.core.BufferData)(target, bytes, null(), glow::DYNAMIC_COPY),
                 };
@@ -180,6 +181,8 @@ impl Gl {
             let [width, height, depth] = signed(image.size);
             if target == glow::RENDERBUFFER {
                 self.glow.renderbuffer_storage(target, format, width, height);
+            } else if image.target == Target::Tex1d {
+                self.glow.tex_storage_1d(target, levels, format, width);
             } else if image.target.has_depth() {
                 self.glow.tex_storage_3d(target, levels, format, width, height, depth);
             } else {
@@ -225,10 +228,11 @@ impl Gl {
         let side = get(match shape.target {
             _ if renderbuffer => glow::MAX_RENDERBUFFER_SIZE,
             Target::Rectangle if self.is_es() => return Err(self.lacks("make rectangle textures")),
+            Target::Tex1d if self.is_es() => return Err(self.lacks("make 1D textures")),
             Target::Rectangle => glow::MAX_RECTANGLE_TEXTURE_SIZE,
             Target::Cube => glow::MAX_CUBE_MAP_TEXTURE_SIZE,
             Target::Tex3d => glow::MAX_3D_TEXTURE_SIZE,
-            Target::Tex2d | Target::Tex2dArray => glow::MAX_TEXTURE_SIZE,
+            Target::Tex1d | Target::Tex2d | Target::Tex2dArray => glow::MAX_TEXTURE_SIZE,
         });
         let depth = match shape.target {
             Target::Tex3d => side,

@@ -21,11 +21,11 @@ const IDENTITY: [f32; 16] = [1., 0., 0., 0., 0., 1., 0., 0., 0., 0., 1., 0., 0.,
 impl Gl {
     /// Makes every operation neutral until the guard drops.
     pub(super) fn no_pixel_transfer(&self) -> impl Sized {
-        let functions = self.compatibility.as_ref()?;
+        let functions = self.compatibility()?;
         let set = move |name, neutral| self.swap_pixel_transfer(functions, name, neutral);
         let scales = SCALES.map(|scale| [set(scale, 1.0), set(scale + 1, 0.0)]);
         let look_ups = LOOK_UPS.map(|name| set(name, 0.0));
-        let imaging = self.has_imaging.then(|| {
+        let imaging = self.has_extension("GL_ARB_imaging").then(|| {
             let scales = IMAGING_SCALES.map(|first| {
                 [0, 1, 2, 3]
                     .map(|channel| [set(first + channel, 1.0), set(first + channel + 4, 0.0)])

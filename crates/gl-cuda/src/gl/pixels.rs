@@ -3,13 +3,14 @@
 //! Whatever GL would refuse is refused here first, since a hand-over never reads GL's errors.
 
 use super::{
-    Gl, GlImage, GlObject, Plane,
+    Gl, GlObject, Plane,
+    blit::Part,
+    depth24,
     object::signed,
     plane::{face_target, is_layered},
 };
-use crate::{
-    types::format::Class,
-    types::{Error, Format, GlName, ImageShape, ObjectId, Result, Slab, Target, Transfer},
+use crate::types::{
+    Error, Format, GlName, ImageShape, Legacy, ObjectId, Result, Slab, Transfer, format::Class,
 };
 use glow::{HasContext, PixelPackData, PixelUnpackData, READ_FRAMEBUFFER};
 
@@ -25,6 +26,22 @@ impl Pixels<'_> {
         if let Self::Buffer(name, _) = *self { Some(name) } else { None }
     }
 
+    /// The texels of one of the slab's layers, each of which has `bytes` bytes.
+    fn layer(&mut self, index: usize, bytes: usize) -> Pixels<'_> {
+        match self {
+            Self::Host(all) => Pixels::Host(&mut all[index * bytes..][..bytes]),
+            Self::Buffer(name, offset) => Pixels::Buffer(*name, *offset + (index * bytes) as u32),
+        }
+    }
+
+    /// What GL's calls take for them, while the buffer is bound.
+    fn address(&mut self) -> *mut u8 {
+        match self {
+            Self::Host(bytes) => bytes.as_mut_ptr(),
+            Self::Buffer(_, offset) => std::ptr::without_provenance_mut(*offset as usize),
+        }
+    }
+
     /// Panics if a slice has not the slab's size, so that GL cannot run past its end.
     fn assert_size(&self, slab: Slab, format: Format) {
         if let Self::Host(bytes) = self {
@@ -34,8 +51,8 @@ impl Pixels<'_> {
 }
 
 impl Gl {
-    /// Copies a slab to `pixels`, or from them. A write may overwrite the host's bytes, since on
-    /// GLES their padding is dropped in place.
+    /// Copies a slab to `pixels`, or from them. A write may overwrite the host's bytes, since they
+    /// are converted in place where GL cannot do that well.
     pub fn copy_slab(
         &self,
         image: GlObject,
@@ -44,10 +61,20 @@ impl Gl {
         pixels: Pixels,
         transfer: Transfer,
     ) -> Result<()> {
-        let plane = Plane::of(image, shape, slab.level);
+        self.copy_part((&Plane::of(image, shape), slab), shape.format, pixels, transfer)
+    }
+
+    /// As `copy_slab`, as texels of `format`.
+    pub(super) fn copy_part(
+        &self,
+        (plane, slab): Part,
+        format: Format,
+        pixels: Pixels,
+        transfer: Transfer,
+    ) -> Result<()> {
         match transfer {
-            Transfer::Read => self.pack(&plane, shape.format, slab, pixels),
-            Transfer::Write => self.unpack(&plane, shape.format, slab, pixels),
+            Transfer::Read => self.pack(plane, format, slab, pixels),
+            Transfer::Write => self.unpack(plane, format, slab, pixels),
         }
     }
 
@@ -56,105 +83,106 @@ impl Gl {
         !(self.is_es() && format.is_padded())
     }
 
-    /// Whether `copy_packed` can take this image.
-    pub fn can_pack_whole(&self, shape: &ImageShape) -> bool {
-        i32::try_from(shape.bytes()).is_ok() && self.can_pack(shape.format)
-    }
-
-    /// Copies all levels of an image to a buffer, one after another, or back.
-    pub fn copy_packed(
-        &self,
-        image: GlObject,
-        shape: &ImageShape,
-        buffer: GlName,
-        transfer: Transfer,
-    ) -> Result<()> {
-        let mut offset = 0;
-        for slab in Slab::split(shape, usize::MAX) {
-            let mut by_shader = false;
-            if offset == 0 && shape.target == Target::Tex2d {
-                // Ask GL for the plane: the shader must know whether its format is an unsized one.
-                let level = GlImage::TextureLevel(image.name(), slab.level);
-                let plane = self.plane(level, shape, transfer, |_| Some(image.gl_target()))?;
-                let picture = ImageShape::flat(shape.format, slab.size);
-                by_shader = self.compute_transfer(&plane, &picture, buffer, transfer);
-            }
-            if !by_shader {
-                self.barrier();
-                self.copy_slab(image, shape, slab, Pixels::Buffer(buffer, offset), transfer)?;
-            }
-            offset += slab.bytes(shape.format) as u32;
+    /// Refuses an image that this GL could not write after CUDA has.
+    pub fn check_writable(&self, object: ObjectId, format: Format) -> Result<()> {
+        if self.is_es() && is_converted_depth(format) {
+            return Err(self.lacks(format!("write {format}; hand {object} over read-only")));
         }
         Ok(())
     }
 
-    /// Copies a buffer that holds `picture` to a plane, or the plane to the buffer.
-    pub fn copy_plane(
-        &self,
-        plane: &Plane,
-        picture: &ImageShape,
-        buffer: GlName,
-        transfer: Transfer,
-    ) -> Result<()> {
-        self.check_transfer(plane, picture)?;
-        if self.compute_transfer(plane, picture, buffer, transfer) {
-            return Ok(());
-        }
-        self.barrier();
-        let pixels = Pixels::Buffer(buffer, 0);
-        match transfer {
-            Transfer::Read => self.pack(plane, picture.format, plane.slab(), pixels),
-            Transfer::Write => self.unpack(plane, picture.format, plane.slab(), pixels),
-        }
-    }
-
-    /// GL converts only within a family: integers, depths, stencils, and all other colours.
-    fn check_transfer(&self, plane: &Plane, picture: &ImageShape) -> Result<()> {
-        let object = plane.object;
-        if plane.size != picture.size {
-            return Err(Error::WrongSize { object, expected: picture.size, actual: plane.size });
-        }
-        let is_integer = |format: Format| matches!(format.row().class, Class::Uint | Class::Sint);
-        let fits = match picture.format.row().class {
+    /// Refuses a copy between a plane and texels of `format` that GL cannot make. It converts only
+    /// within a family: integers, depths, stencils, and all other colours.
+    pub fn check_transfer(&self, plane: &Plane, format: Format, transfer: Transfer) -> Result<()> {
+        let fits = match format.row().class {
             Class::Depth => plane.has_depth,
             Class::Stencil => plane.has_stencil,
             _ if plane.has_depth || plane.has_stencil => false,
-            _ => is_integer(picture.format) == plane.format.is_some_and(is_integer),
+            _ => format.is_integer() == plane.format.is_some_and(Format::is_integer),
         };
-        if fits { Ok(()) } else { Err(does_not_convert(plane, picture.format)) }
+        if !fits {
+            return Err(does_not_convert(plane, format));
+        }
+        let reason = if transfer == Transfer::Read {
+            return Ok(());
+        } else if plane.multisampled || plane.compressed {
+            "it is multisampled or compressed; write a plain texture, and draw that"
+        } else if format.row().class == Class::Stencil && plane.format != Some(Format::Stencil8) {
+            "stencil values are written only to Stencil8"
+        } else if plane.has_depth && plane.format.is_none() {
+            "depths are written only to a depth format from gl_cuda::format"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Unsupported { object: plane.object, reason: reason.into() })
+    }
+
+    /// Whether 24-bit depths that go to the host or from it as `format` are ours to convert.
+    fn converts_on_host(&self, plane: &Plane, format: Format) -> bool {
+        !self.is_es() && plane.format.is_some_and(|own| own.is_24_bit() && own.copies_as(format))
+    }
+
+    /// Where a blit can put a copy of one layer in a scratch image. GLES resolves only in place.
+    pub(super) fn resolved_place(&self, (plane, slab): Part) -> Slab {
+        let [x, y, _] = if self.is_es() && plane.multisampled { slab.origin } else { [0; 3] };
+        Slab { level: 0, origin: [x, y, 0], size: slab.size }
     }
 
     /// Reads a slab of `plane` as texels of `format`.
-    pub(super) fn pack(&self, plane: &Plane, format: Format, slab: Slab, to: Pixels) -> Result<()> {
+    pub(super) fn pack(
+        &self,
+        plane: &Plane,
+        format: Format,
+        slab: Slab,
+        mut to: Pixels,
+    ) -> Result<()> {
         to.assert_size(slab, format);
         let (layout, ty) =
             plane.layout_as(format).ok_or_else(|| does_not_convert(plane, format))?;
         if plane.multisampled {
-            let resolved = self.scratch_renderbuffer(&self.scratch.resolve, plane)?;
-            self.blit((plane, slab.layer), &resolved, format, slab.size, 0)?;
-            return self.pack(&resolved, format, resolved.slab(), to);
+            let place = self.resolved_place((plane, slab));
+            let resolved = self.scratch_renderbuffer(plane, place.far_corner())?;
+            self.blit((plane, slab), (&resolved, place), format)?;
+            return self.pack(&resolved, format, place, to);
         }
+        if let Pixels::Host(bytes) = &mut to
+            && self.converts_on_host(plane, format)
+        {
+            // `glReadPixels` would need the stencil attached too.
+            let is_direct = plane.is_texture() && self.sub_image.is_some();
+            let integers =
+                if plane.has_stencil && is_direct { depth24::PACKED } else { depth24::WIDENED };
+            self.pack_as(plane, format, integers, slab, Pixels::Host(bytes))?;
+            depth24::to_floats(bytes, integers);
+            return Ok(());
+        }
+        self.pack_as(plane, format, (layout, ty), slab, to)
+    }
+
+    /// `pack` has checked the size of `to`, and has chosen the layout and the type.
+    fn pack_as(
+        &self,
+        plane: &Plane,
+        format: Format,
+        (layout, ty): (u32, u32),
+        slab: Slab,
+        mut to: Pixels,
+    ) -> Result<()> {
         let _pixels = self.plain_pixels(glow::PIXEL_PACK_BUFFER, to.buffer());
         if let (Some(functions), ObjectId::Texture(name)) = (&self.sub_image, plane.object) {
+            let [x, y, z] = slab.origin.map(|at| at as i32);
             let [width, height, depth] = signed(slab.size);
-            let [level, y, z] = [slab.level, slab.row, slab.layer].map(|value| value as i32);
             let bytes = slab.bytes(format).try_into().unwrap_or(i32::MAX);
-            let address = match to {
-                Pixels::Host(bytes) => bytes.as_mut_ptr(),
-                Pixels::Buffer(_, offset) => std::ptr::without_provenance_mut(offset as usize),
-            };
+            let (name, level, address) = (name.get(), slab.level as i32, to.address());
             let read = functions.GetTextureSubImage;
             // SAFETY: the context is current, and GL writes at most `bytes` bytes.
-            unsafe {
-                read(name.get(), level, 0, y, z, width, height, depth, layout, ty, bytes, address)
-            };
+            unsafe { read(name, level, x, y, z, width, height, depth, layout, ty, bytes, address) };
             return Ok(());
         }
         self.pack_through_framebuffer(plane, format, (layout, ty), slab, to)
     }
 
-    /// Reads layer by layer with `glReadPixels`. `pack` has checked the size of `to`, and has set
-    /// GL's packing state.
+    /// Reads layer by layer with `glReadPixels`. `pack_as` has set GL's packing state.
     fn pack_through_framebuffer(
         &self,
         plane: &Plane,
@@ -163,28 +191,25 @@ impl Gl {
         slab: Slab,
         mut to: Pixels,
     ) -> Result<()> {
-        let [width, height, depth] = signed(slab.size);
-        let row = slab.row as i32;
+        let [x, y, _] = slab.origin.map(|at| at as i32);
+        let [width, height, _] = signed(slab.size);
         let _plain = self.plain_framebuffer();
-        let layer_bytes = slab.bytes(format) / depth as usize;
-        for index in 0..slab.size.depth {
-            let _source = self.attach(READ_FRAMEBUFFER, plane, slab.layer + index, format)?;
+        for (index, layer) in slab.layers().enumerate() {
+            let _source = self.attach(READ_FRAMEBUFFER, plane, layer, format)?;
+            // NVIDIA's driver reads on the CPU while the framebuffer for drawing is incomplete.
+            let _complete = self.bind(glow::DRAW_FRAMEBUFFER, self.bound(READ_FRAMEBUFFER));
             if self.is_es() && !self.es_can_read(plane, format) {
                 return Err(self.lacks(format!(
                     "read {} as {format}; GLES always reads RGBA8, RGBA32F, RGBA32UI and RGBA32I",
                     plane.object
                 )));
             }
-            let data = match &mut to {
-                Pixels::Host(bytes) => {
-                    PixelPackData::Slice(bytes.chunks_mut(layer_bytes).nth(index as usize))
-                }
-                Pixels::Buffer(_, offset) => {
-                    PixelPackData::BufferOffset(*offset + index * layer_bytes as u32)
-                }
+            let data = match to.layer(index, layer.bytes(format)) {
+                Pixels::Host(bytes) => PixelPackData::Slice(Some(bytes)),
+                Pixels::Buffer(_, offset) => PixelPackData::BufferOffset(offset),
             };
             // SAFETY: the context is current, and the packed layer fills the slice exactly.
-            unsafe { self.glow.read_pixels(0, row, width, height, layout, ty, data) }
+            unsafe { self.glow.read_pixels(x, y, width, height, layout, ty, data) }
         }
         Ok(())
     }
@@ -212,67 +237,93 @@ impl Gl {
         [always.row().pack, chosen].contains(&format.row().pack)
     }
 
-    /// Writes texels of `format` to a slab of `plane`.
+    /// Writes texels of `format` to a slab of `plane`, which `check_transfer` would let through.
     pub(super) fn unpack(
         &self,
         plane: &Plane,
         format: Format,
         slab: Slab,
-        from: Pixels,
+        mut from: Pixels,
     ) -> Result<()> {
         from.assert_size(slab, format);
-        let object = plane.object;
-        let refuse = |reason: &str| Err(Error::Unsupported { object, reason: reason.into() });
-        if plane.multisampled || plane.compressed {
-            return refuse(
-                "it is multisampled or compressed; write a plain texture, and draw that",
-            );
+        // GL uploads only to textures, and an upload of depths leaves their stencil undefined.
+        let needs_blit = !plane.is_texture() || plane.has_depth && plane.has_stencil;
+        if !needs_blit && plane.target != glow::TEXTURE_CUBE_MAP {
+            return self.upload(plane, format, slab, from);
         }
-        if (plane.has_depth || plane.has_stencil) && plane.format.is_none() {
-            return refuse(
-                "depth is written only to Depth16 or Depth32F, and stencil only to Stencil8",
-            );
-        }
-        let (mut layout, ty) =
+        for (index, layer) in slab.layers().enumerate() {
+            let pixels = from.layer(index, layer.bytes(format));
+            if !needs_blit {
+                self.upload(plane, format, layer, pixels)?;
+                continue;
+            }
             plane.layout_as(format).ok_or_else(|| does_not_convert(plane, format))?;
-        if !matches!(object, ObjectId::Texture(_)) {
-            // GL uploads only to textures, so upload to one of ours and blit from that.
-            let like =
-                Plane::known(object, plane.target, plane.format.unwrap_or(format), slab.size);
-            let scratch = self.scratch_texture(&self.scratch.upload, &like)?;
-            self.unpack(&scratch, format, scratch.slab(), from)?;
-            return self.blit((&scratch, 0), plane, format, slab.size, slab.row);
+            // A blit converts colours for the window, which an upload on GLES would not.
+            let is_windows_colour = plane.name().is_none() && !plane.has_depth;
+            let like = plane.format.filter(|_| !is_windows_colour).unwrap_or(format);
+            let staged = Slab::of_size(layer.size);
+            let scratch = self.scratch_texture(like, staged.size)?;
+            self.upload(&scratch, format, staged, pixels)?;
+            self.blit((&scratch, staged), (plane, layer), format)?;
+        }
+        Ok(())
+    }
+
+    /// One `glTexSubImage`, which takes one face of a cube map at a time.
+    fn upload(&self, plane: &Plane, format: Format, slab: Slab, mut from: Pixels) -> Result<()> {
+        let (mut layout, mut ty) =
+            plane.layout_as(format).ok_or_else(|| does_not_convert(plane, format))?;
+        if let Pixels::Host(bytes) = &mut from
+            && self.converts_on_host(plane, format)
+        {
+            depth24::to_packed(bytes);
+            (layout, ty) = depth24::PACKED;
         }
         let _pixels = self.plain_pixels(glow::PIXEL_UNPACK_BUFFER, from.buffer());
+        let _bound = self.bind(plane.target, plane.name());
+        let [x, y, z] = slab.origin.map(|at| at as i32);
+        let [width, height, depth] = signed(slab.size);
+        let level = slab.level as i32;
+        if let (Some(desktop), glow::TEXTURE_1D) = (&self.desktop, plane.target) {
+            let upload = desktop.TexSubImage1D;
+            // SAFETY: the context is current, and the packed row fills a slice exactly.
+            unsafe { upload(plane.target, level, x, width, layout, ty, from.address()) };
+            return Ok(());
+        }
         // GLES converts nothing, not even by dropping the fourth channel.
-        let exact = plane.format.is_some_and(|own| own.row().pack == format.row().pack);
-        let padded = plane.format.is_some_and(Format::is_padded);
+        let is_exact = |own: Format| own.row().pack == format.row().pack;
+        let converts = plane.format.is_none_or(|own| !is_exact(own) || is_converted_depth(own));
+        let is_padded = plane.format.is_some_and(Format::is_padded);
+        if self.is_es() && (converts || is_padded && from.buffer().is_some()) {
+            return Err(self.lacks(format!("convert {format} to {}", plane.format_name())));
+        }
+        if self.is_es() && plane.legacy() == Some(Legacy::Luminance) {
+            layout = glow::LUMINANCE;
+        }
         let data = match from {
-            Pixels::Host(bytes) if self.is_es() && padded => {
+            Pixels::Host(bytes) if self.is_es() && is_padded => {
                 layout = if layout == glow::RGBA { glow::RGB } else { glow::RGB_INTEGER };
                 PixelUnpackData::Slice(Some(drop_padding(bytes, format.texel_bytes())))
             }
             Pixels::Host(bytes) => PixelUnpackData::Slice(Some(bytes)),
-            Pixels::Buffer(..) if self.is_es() && (padded || !exact) => {
-                return Err(self.lacks(format!("convert {format} to {}", plane.format_name())));
-            }
             Pixels::Buffer(_, offset) => PixelUnpackData::BufferOffset(offset),
         };
-        let _bound = self.bind(plane.target, plane.name());
-        let [width, height, depth] = signed(slab.size);
-        let [level, y, z] = [slab.level, slab.row, slab.layer].map(|value| value as i32);
         let gl = &self.glow;
         // SAFETY: the context is current, and the packed slab fills the slice exactly.
         unsafe {
-            match face_target(plane.target, slab.layer) {
+            match face_target(plane.target, slab.layer()) {
                 target if is_layered(target) => gl.tex_sub_image_3d(
-                    target, level, 0, y, z, width, height, depth, layout, ty, data,
+                    target, level, x, y, z, width, height, depth, layout, ty, data,
                 ),
-                target => gl.tex_sub_image_2d(target, level, 0, y, width, height, layout, ty, data),
+                target => gl.tex_sub_image_2d(target, level, x, y, width, height, layout, ty, data),
             }
         }
         Ok(())
     }
+}
+
+fn is_converted_depth(format: Format) -> bool {
+    format.is_converted() && format.row().class == Class::Depth
 }
 
 fn does_not_convert(plane: &Plane, format: Format) -> Error {

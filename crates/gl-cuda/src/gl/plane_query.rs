@@ -1,25 +1,25 @@
 //! Asks GL for the [`Plane`] behind a texture, a renderbuffer or a framebuffer.
 
-use super::{
-    Gl, GlImage, Plane,
-    plane::{Legacy, face_target},
-};
-use crate::{
-    types::format::Class,
-    types::{Error, Extent, Format, GlName, ImageShape, ObjectId, Result, Transfer},
+use super::{Gl, GlImage, GlObject, GlRegion, Plane, describe::UNEQUAL_FACES, plane::face_target};
+use crate::types::{
+    Error, Extent, Format, GlName, ImageShape, ObjectId, Region, Result, Slab, Target, Transfer,
+    format::Class,
 };
 use glow::HasContext;
 
-const TEXTURE_LUMINANCE_SIZE: u32 = 0x8060;
-/// The formats of `EXT_texture_integer`. Those that GL 3 took over are in our table.
-const INTEGER_FORMATS: std::ops::RangeInclusive<u32> = 0x8D70..=0x8D93;
+/// No window is larger. It stands in for the size that GL cannot be asked for.
+const LARGEST_WINDOW: u32 = 1 << 16;
 
 /// The image that a framebuffer has attached.
-struct Attachment {
-    object: ObjectId,
-    level: u32,
-    /// The layer, or a cube map's face.
-    layer: u32,
+enum Attachment {
+    Image {
+        object: ObjectId,
+        level: u32,
+        /// The layer, or a cube map's face.
+        layer: u32,
+    },
+    /// One of the window's buffers, with its format if that is one of ours.
+    Window(Option<Format>),
 }
 
 impl Gl {
@@ -56,7 +56,7 @@ impl Gl {
             height: get(glow::TEXTURE_HEIGHT, glow::RENDERBUFFER_HEIGHT),
             depth: match target {
                 glow::TEXTURE_CUBE_MAP => 6,
-                glow::RENDERBUFFER | glow::TEXTURE_2D => 1,
+                glow::RENDERBUFFER | glow::TEXTURE_1D | glow::TEXTURE_2D => 1,
                 _ => get(glow::TEXTURE_DEPTH, 0),
             },
         };
@@ -64,11 +64,7 @@ impl Gl {
             return Err(Error::NoStorage { object });
         }
         let internal = get(glow::TEXTURE_INTERNAL_FORMAT, glow::RENDERBUFFER_INTERNAL_FORMAT);
-        let format = Format::from_gl(internal).or_else(|| {
-            let is_float = is_texture && get(glow::TEXTURE_RED_TYPE, 0) == glow::FLOAT;
-            let bits = get(glow::TEXTURE_RED_SIZE, glow::RENDERBUFFER_RED_SIZE);
-            sized_format(internal, bits, is_float)
-        });
+        let format = Format::from_gl(internal);
         let multisampled = match target {
             glow::RENDERBUFFER => get(0, glow::RENDERBUFFER_SAMPLES) != 0,
             glow::TEXTURE_2D_MULTISAMPLE | glow::TEXTURE_2D_MULTISAMPLE_ARRAY => true,
@@ -77,46 +73,15 @@ impl Gl {
         let known = Plane::known(object, target, format.unwrap_or(Format::Rgba8), size);
         let mut plane = Plane { level, layer, internal, format, multisampled, ..known };
         if format.is_none() {
-            self.describe_unlisted_format(&mut plane, get);
+            self.describe_unlisted(&mut plane, get);
         }
         Ok(plane)
-    }
-
-    /// Asks which channels a plane has, when our table does not list its format. `get` asks for a
-    /// parameter by its names for a texture and for a renderbuffer.
-    fn describe_unlisted_format(&self, plane: &mut Plane, get: impl Fn(u32, u32) -> u32) {
-        let is_texture = plane.target != glow::RENDERBUFFER;
-        plane.has_depth = get(glow::TEXTURE_DEPTH_SIZE, glow::RENDERBUFFER_DEPTH_SIZE) != 0;
-        plane.has_stencil = get(glow::TEXTURE_STENCIL_SIZE, glow::RENDERBUFFER_STENCIL_SIZE) != 0;
-        plane.compressed = is_texture && get(glow::TEXTURE_COMPRESSED, 0) != 0;
-        let is_colour = !plane.has_depth && !plane.has_stencil;
-        if !is_colour || get(glow::TEXTURE_RED_SIZE, glow::RENDERBUFFER_RED_SIZE) != 0 {
-            return;
-        }
-        let has_alpha = get(glow::TEXTURE_ALPHA_SIZE, glow::RENDERBUFFER_ALPHA_SIZE) != 0;
-        let has_luminance = || {
-            if is_texture && self.compatibility.is_some() {
-                get(TEXTURE_LUMINANCE_SIZE, 0) != 0
-            } else {
-                plane.internal == glow::LUMINANCE_ALPHA
-            }
-        };
-        let legacy = if INTEGER_FORMATS.contains(&plane.internal) {
-            Legacy::Integer
-        } else if !has_alpha {
-            Legacy::Luminance
-        } else if has_luminance() {
-            Legacy::LuminanceAlpha
-        } else {
-            Legacy::Alpha
-        };
-        plane.legacy = Some(legacy);
     }
 
     /// Asking about a higher level is a GL error.
     fn last_possible_level(&self, target: u32) -> u32 {
         let limit = match target {
-            glow::TEXTURE_2D | glow::TEXTURE_2D_ARRAY => glow::MAX_TEXTURE_SIZE,
+            glow::TEXTURE_1D | glow::TEXTURE_2D | glow::TEXTURE_2D_ARRAY => glow::MAX_TEXTURE_SIZE,
             glow::TEXTURE_CUBE_MAP | glow::TEXTURE_CUBE_MAP_ARRAY => {
                 glow::MAX_CUBE_MAP_TEXTURE_SIZE
             }
@@ -126,28 +91,24 @@ impl Gl {
         self.integer(limit).max(1).ilog2()
     }
 
-    /// Finds the plane behind `image`. `picture` is what will be read from it or written to it.
-    /// `known_target` spares us asking GL for the target of a texture that the caller knows.
-    pub fn plane(
+    /// Finds the texels that `place` names. `picture` is the pixel buffer's, which they will be read
+    /// into or written from. `known_target` spares us asking GL for the target of a texture.
+    pub fn find_texels(
         &self,
-        image: GlImage,
+        place: GlRegion,
         picture: &ImageShape,
         transfer: Transfer,
         known_target: impl FnOnce(ObjectId) -> Option<u32>,
-    ) -> Result<Plane> {
-        let (object, level, layer) = match image {
-            GlImage::Texture(name) => (ObjectId::Texture(name), 0, None),
-            GlImage::TextureLevel(name, level) => (ObjectId::Texture(name), level, None),
+    ) -> Result<(Plane, Slab)> {
+        let region = place.region;
+        let texture = |name, level| (ObjectId::Texture(name), region.level.unwrap_or(level), None);
+        let (object, level, attached_layer) = match place.image {
+            GlImage::Texture(name) => texture(name, 0),
+            GlImage::TextureLevel(name, level) => texture(name, level),
             GlImage::Renderbuffer(name) => (ObjectId::Renderbuffer(name), 0, None),
             GlImage::Framebuffer(name) => match self.attachment(name, picture.format, transfer)? {
-                Some(Attachment { object, level, layer }) => (object, level, Some(layer)),
-                None => {
-                    // GL cannot be asked for the window's size, and converts from its format.
-                    let window = ObjectId::Framebuffer(None);
-                    let plane =
-                        Plane::known(window, glow::FRAMEBUFFER, picture.format, picture.size);
-                    return Ok(Plane { format: None, internal: glow::RGBA8, ..plane });
-                }
+                Attachment::Image { object, level, layer } => (object, level, Some(layer)),
+                Attachment::Window(format) => return window_texels(format, region, picture),
             },
         };
         self.require(object)?;
@@ -156,35 +117,74 @@ impl Gl {
             (ObjectId::Texture(name), _) => self.raw_target(name)?,
             _ => glow::RENDERBUFFER,
         };
-        match (target, layer) {
-            (glow::TEXTURE_2D | glow::TEXTURE_RECTANGLE | glow::TEXTURE_2D_MULTISAMPLE, _)
-            | (glow::RENDERBUFFER, _)
-            | (glow::TEXTURE_CUBE_MAP | glow::TEXTURE_3D | glow::TEXTURE_2D_ARRAY, Some(_))
-            | (glow::TEXTURE_CUBE_MAP_ARRAY | glow::TEXTURE_2D_MULTISAMPLE_ARRAY, Some(_)) => {}
-            _ => {
-                let reason = "it is no 2D image; attach one layer or face to a framebuffer".into();
-                return Err(Error::Unsupported { object, reason });
+        let is_usable = match target {
+            glow::RENDERBUFFER | glow::TEXTURE_2D_MULTISAMPLE => true,
+            glow::TEXTURE_CUBE_MAP_ARRAY | glow::TEXTURE_2D_MULTISAMPLE_ARRAY => {
+                attached_layer.is_some()
             }
+            _ => Target::from_gl(target).is_some(),
+        };
+        if !is_usable {
+            let reason = "its target is none that can be copied; attach one layer or face to a \
+                          framebuffer";
+            return Err(Error::Unsupported { object, reason: reason.into() });
         }
-        let _bound = self.bind(target, object.gl_name());
-        // NVIDIA's driver describes levels of a view's parent that the view does not have.
-        let is_past_view = level != 0
-            && self.texture_parameter(target, glow::TEXTURE_IMMUTABLE_FORMAT) != 0
-            && level > self.top_level(target);
-        if is_past_view {
-            return Err(Error::NoStorage { object });
+        let plane = self.level_plane(object, target, level, attached_layer)?;
+        let size = Extent { depth: attached_layer.map_or(plane.size.depth, |_| 1), ..plane.size };
+        let whole = ImageShape { base_level: level, ..ImageShape::flat(picture.format, size) };
+        let mut slab = region.resolve(&whole)?;
+        slab.origin[2] += plane.layer;
+        if plane.compressed && (slab.size.width, slab.size.height) != (size.width, size.height) {
+            let reason = "it is compressed, so it can only be read whole".into();
+            return Err(Error::Unsupported { object, reason });
         }
-        let plane = self.bound_plane(object, target, level, layer.unwrap_or(0))?;
-        Ok(Plane { size: Extent { depth: 1, ..plane.size }, ..plane })
+        Ok((plane, slab))
     }
 
-    /// The image that a framebuffer uses for `format`. `None` means one of the window's buffers.
+    fn level_plane(
+        &self,
+        object: ObjectId,
+        target: u32,
+        level: u32,
+        attached_layer: Option<u32>,
+    ) -> Result<Plane> {
+        let _bound = self.bind(target, object.gl_name());
+        let is_cube = target == glow::TEXTURE_CUBE_MAP;
+        let has_other_images = is_cube || level != 0;
+        let is_immutable = has_other_images
+            && target != glow::RENDERBUFFER
+            && self.texture_parameter(target, glow::TEXTURE_IMMUTABLE_FORMAT) != 0;
+        // NVIDIA's driver describes levels of a view's parent that the view does not have.
+        if is_immutable && level > self.top_level(target) {
+            return Err(Error::NoStorage { object });
+        }
+        let mut plane = self.bound_plane(object, target, level, attached_layer.unwrap_or(0))?;
+        if let (Some(name), Some(target)) = (object.gl_name(), Target::from_gl(target))
+            && has_other_images
+            && !is_immutable
+        {
+            let chain = self.describe_image(GlObject::Texture(name, target));
+            plane.is_complete = chain.is_ok_and(|(shape, _)| shape.levels().contains(&level));
+            // Each face is copied by the first one's size and format.
+            let is_alike = |face| {
+                let other = self.bound_plane(object, plane.target, level, face);
+                other
+                    .is_ok_and(|other| (other.internal, other.size) == (plane.internal, plane.size))
+            };
+            if is_cube && attached_layer.is_none() && !(1..6).all(is_alike) {
+                return Err(Error::Unsupported { object, reason: UNEQUAL_FACES.into() });
+            }
+        }
+        Ok(plane)
+    }
+
+    /// The image that a framebuffer uses for `format`.
     fn attachment(
         &self,
         framebuffer: Option<GlName>,
         format: Format,
         transfer: Transfer,
-    ) -> Result<Option<Attachment>> {
+    ) -> Result<Attachment> {
         let object = ObjectId::Framebuffer(framebuffer);
         self.require(object)?;
         let (target, selected_buffer) = match transfer {
@@ -207,8 +207,9 @@ impl Gl {
         if point == glow::NONE || !self.is_complete(target) {
             return Err(missing());
         }
+        let window = || Ok(Attachment::Window(self.window_format(target, point)));
         if framebuffer.is_none() && point == colour {
-            return Ok(None);
+            return window();
         }
         // SAFETY: the context is current, and each answer is one integer.
         let get = |name| unsafe {
@@ -217,16 +218,18 @@ impl Gl {
         let name =
             || GlName::new(get(glow::FRAMEBUFFER_ATTACHMENT_OBJECT_NAME)).ok_or_else(missing);
         match get(glow::FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE) {
-            glow::FRAMEBUFFER_DEFAULT => Ok(None),
-            glow::RENDERBUFFER => {
-                Ok(Some(Attachment { object: ObjectId::Renderbuffer(name()?), level: 0, layer: 0 }))
-            }
+            glow::FRAMEBUFFER_DEFAULT => window(),
+            glow::RENDERBUFFER => Ok(Attachment::Image {
+                object: ObjectId::Renderbuffer(name()?),
+                level: 0,
+                layer: 0,
+            }),
             glow::TEXTURE => {
                 let face = get(glow::FRAMEBUFFER_ATTACHMENT_TEXTURE_CUBE_MAP_FACE)
                     .checked_sub(glow::TEXTURE_CUBE_MAP_POSITIVE_X);
                 let layer = face.unwrap_or_else(|| get(glow::FRAMEBUFFER_ATTACHMENT_TEXTURE_LAYER));
                 let level = get(glow::FRAMEBUFFER_ATTACHMENT_TEXTURE_LEVEL);
-                Ok(Some(Attachment { object: ObjectId::Texture(name()?), level, layer }))
+                Ok(Attachment::Image { object: ObjectId::Texture(name()?), level, layer })
             }
             _ => Err(missing()),
         }
@@ -238,18 +241,17 @@ impl Gl {
     }
 }
 
-/// The format that GL chose for an unsized one. Old programs also give a count of channels.
-fn sized_format(internal: u32, bits: u32, is_float: bool) -> Option<Format> {
-    use Format::*;
-    let choices = match internal {
-        glow::RED => [R8, R16, R16F, R32F].map(Some),
-        glow::RG => [Rg8, Rg16, Rg16F, Rg32F].map(Some),
-        glow::RGB | 3 => [Some(Rgb8), Some(Rgb16), None, Some(Rgb32F)],
-        glow::RGBA | 4 => [Rgba8, Rgba16, Rgba16F, Rgba32F].map(Some),
-        glow::SRGB => [Some(Srgb8), None, None, None],
-        glow::SRGB_ALPHA => [Some(Srgb8Alpha8), None, None, None],
-        _ => return None,
-    };
-    let sizes = [(8, false), (16, false), (16, true), (32, true)];
-    choices[sizes.iter().position(|&size| size == (bits, is_float))?]
+/// GL cannot be asked for the window's size, so a region with no size has the picture's.
+fn window_texels(
+    format: Option<Format>,
+    region: Region,
+    picture: &ImageShape,
+) -> Result<(Plane, Slab)> {
+    let size = region.size.unwrap_or(Extent { depth: 1, ..picture.size });
+    let largest = ImageShape::flat(picture.format, [LARGEST_WINDOW; 2].into());
+    let slab = region.size(size).resolve(&largest)?;
+    // GL converts from a format that we do not know, so that is taken to be of the picture's kind.
+    let like = format.unwrap_or(picture.format);
+    let plane = Plane::known(ObjectId::Framebuffer(None), glow::FRAMEBUFFER, like, size);
+    Ok((Plane { format, ..plane }, slab))
 }

@@ -1,9 +1,10 @@
-//! Compiles our compute shaders, and saves and restores the state that running one changes.
+//! Compiles our shaders, and saves and restores the state that running one changes.
 
-use super::{Gl, state::swap};
+use super::{Gl, shaders::Shader};
 use crate::types::GlName;
-use glow::{HasContext, NativeBuffer, NativeProgram, NativeTexture};
-use scopeguard::guard;
+use glow::{HasContext, NativeBuffer, NativeProgram};
+use scopeguard::{ScopeGuard, guard};
+use std::cell::RefCell;
 
 const STAGES: [u32; 6] = [
     glow::VERTEX_SHADER,
@@ -31,55 +32,80 @@ pub(super) const UNIFORM: IndexedTarget = (
     [glow::UNIFORM_BUFFER_BINDING, glow::UNIFORM_BUFFER_START, glow::UNIFORM_BUFFER_SIZE],
 );
 
+/// Each shader that has been asked for, with `None` if it failed to compile.
+#[derive(Default)]
+pub(super) struct Programs(RefCell<Vec<(Shader, Option<glow::Program>)>>);
+
+impl Programs {
+    pub fn delete(&self, gl: &Gl) {
+        for program in self.0.take().into_iter().filter_map(|(_, program)| program) {
+            // SAFETY: the context is current.
+            unsafe { gl.glow.delete_program(program) }
+        }
+    }
+}
+
 impl Gl {
-    /// Compiles a compute shader. A failure is logged, since every caller has a slower way.
-    pub(super) fn compile(&self, source: &str) -> Option<glow::Program> {
+    /// Compiles a shader at its first use. A failure is logged, since every caller has a slower way.
+    pub(super) fn program(&self, shader: Shader) -> Option<glow::Program> {
+        let mut programs = self.programs.0.borrow_mut();
+        if let Some(&(_, program)) = programs.iter().find(|(known, _)| *known == shader) {
+            return program;
+        }
+        let program = self.compile(shader).inspect_err(|log| {
+            log::warn!("the driver's slower copies are used, as a shader failed: {log}");
+        });
+        programs.push((shader, program.clone().ok()));
+        program.ok()
+    }
+
+    fn compile(&self, shader: Shader) -> Result<glow::Program, String> {
         let version = if self.is_es() { "310 es" } else { "430" };
         let gl = &self.glow;
+        let mut log = String::new();
         // SAFETY: the context is current.
         unsafe {
-            let shader = gl.create_shader(glow::COMPUTE_SHADER).ok()?;
-            let shader = guard(shader, |shader| gl.delete_shader(shader));
-            let program = gl.create_program().ok()?;
-            gl.shader_source(*shader, &format!("#version {version}\n{source}"));
-            gl.compile_shader(*shader);
-            gl.attach_shader(program, *shader);
-            gl.link_program(program);
-            if gl.get_program_link_status(program) {
-                return Some(program);
+            let program = guard(gl.create_program()?, |program| gl.delete_program(program));
+            for (stage, source) in shader.stages() {
+                let shader = gl.create_shader(stage)?;
+                gl.shader_source(shader, &format!("#version {version}\n{source}"));
+                gl.compile_shader(shader);
+                log += &gl.get_shader_info_log(shader);
+                gl.attach_shader(*program, shader);
+                // It lasts as long as the program.
+                gl.delete_shader(shader);
             }
-            let log = gl.get_shader_info_log(*shader);
-            log::warn!("the driver's slower copies are used, as a shader failed: {log}");
-            gl.delete_program(program);
+            gl.link_program(*program);
+            if !gl.get_program_link_status(*program) {
+                return Err(log + &gl.get_program_info_log(*program));
+            }
+            Ok(ScopeGuard::into_inner(program))
         }
-        None
     }
 
-    fn current_program(&self) -> Option<glow::Program> {
-        GlName::new(self.integer(glow::CURRENT_PROGRAM) as u32).map(NativeProgram)
-    }
-
-    /// Whether GL lets us change the program now, and would let us put the user's back.
-    pub(super) fn can_change_program(&self) -> bool {
-        let is_capturing = self.integer(glow::TRANSFORM_FEEDBACK_ACTIVE) != 0;
+    /// Lets the caller use our programs. The guard puts the user's back. `None` if we have no
+    /// shaders, GL does not let us change the program now, or the user's could not be put back.
+    pub(super) fn keep_program(&self) -> Option<impl Sized + use<'_>> {
+        if !self.has_compute || self.integer(glow::TRANSFORM_FEEDBACK_ACTIVE) != 0 {
+            return None;
+        }
+        let gl = &self.glow;
+        let users = GlName::new(self.integer(glow::CURRENT_PROGRAM) as u32).map(NativeProgram);
         // A program stays in use after it is deleted, or fails to link again, but only until
         // another takes its place.
         let can_be_restored = |program| {
             // SAFETY: the context is current, and each answer is one integer.
-            let get = |name| unsafe { self.glow.get_program_parameter_i32(program, name) };
+            let get = |name| unsafe { gl.get_program_parameter_i32(program, name) };
             get(glow::DELETE_STATUS) == 0 && get(glow::LINK_STATUS) != 0
         };
-        !is_capturing && self.current_program().is_none_or(can_be_restored)
-    }
-
-    /// Uses `program` until the guard drops. The caller has asked `can_change_program`.
-    pub(super) fn use_program(&self, program: glow::Program) -> impl Sized {
-        let users_program = self.current_program();
-        let subroutines = self.keep_subroutines(users_program);
+        if !users.is_none_or(can_be_restored) {
+            return None;
+        }
+        let subroutines = self.keep_subroutines(users);
         // SAFETY: the context is current.
-        let set = |program| unsafe { self.glow.use_program(program) };
+        let program = guard(users, |users| unsafe { gl.use_program(users) });
         // A tuple drops from the left, so the program is back before its subroutines are set.
-        (swap(users_program, Some(program), set), subroutines)
+        Some((program, subroutines))
     }
 
     /// Any change of program resets the subroutine uniforms, so the guard sets them again.
@@ -119,31 +145,6 @@ impl Gl {
         }))
     }
 
-    /// The guard puts image unit 0 back as it is now.
-    pub(super) fn keep_image_unit(&self) -> impl Sized {
-        let queries = [
-            glow::IMAGE_BINDING_NAME,
-            glow::IMAGE_BINDING_LEVEL,
-            glow::IMAGE_BINDING_LAYERED,
-            glow::IMAGE_BINDING_LAYER,
-            glow::IMAGE_BINDING_ACCESS,
-            glow::IMAGE_BINDING_FORMAT,
-        ];
-        // SAFETY: the context is current, and each answer is one integer.
-        let saved = queries.map(|name| unsafe { self.glow.get_parameter_indexed_i32(name, 0) });
-        guard(saved, |[name, level, layered, layer, access, format]| {
-            let texture = GlName::new(name as u32).map(NativeTexture);
-            // An empty unit can report a format that GLES does not let us set.
-            let is_unsettable = self.is_es() && texture.is_none();
-            let format = if is_unsettable { glow::R32UI } else { format as u32 };
-            let gl = &self.glow;
-            // SAFETY: the context is current.
-            unsafe {
-                gl.bind_image_texture(0, texture, level, layered != 0, layer, access as u32, format)
-            }
-        })
-    }
-
     /// Binds buffers to the first bindings of an indexed target. A name of 0 leaves one empty.
     pub(super) fn bind_whole_buffers(&self, target: u32, names: &[u32]) {
         // SAFETY: the context is current, and the count is the list's.
@@ -164,12 +165,12 @@ impl Gl {
         (target, queries): IndexedTarget,
         count: usize,
     ) -> impl Sized {
-        let general = self.bound(target);
+        let general = self.restorable(target, self.bound(target));
         let mut saved = [[0; 3]; MOST];
         for (index, binding) in (0..).zip(&mut saved[..count]) {
             // SAFETY: the context is current, and each answer is one integer.
             let get = |name| unsafe { self.glow.get_parameter_indexed_i64(name, index) };
-            if get(queries[0]) != 0 {
+            if self.restorable(target, GlName::new(get(queries[0]) as u32)).is_some() {
                 *binding = queries.map(get);
             }
         }

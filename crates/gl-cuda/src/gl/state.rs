@@ -1,12 +1,22 @@
 //! Guards that change a piece of GL's state, and put the user's value back when they drop.
 
 use super::{Gl, GlObject};
-use crate::types::GlName;
+use crate::types::{GlName, ObjectId};
 use glow::{HasContext, NativeBuffer, NativeFramebuffer, NativeRenderbuffer, NativeTexture};
 use scopeguard::guard;
 
 /// Where we bind a buffer to work on it. It has no effect on drawing.
 pub(super) const BUFFER: u32 = glow::COPY_WRITE_BUFFER;
+
+/// The buffer targets that we bind.
+const BUFFER_TARGETS: [u32; 6] = [
+    glow::COPY_READ_BUFFER,
+    glow::COPY_WRITE_BUFFER,
+    glow::PIXEL_PACK_BUFFER,
+    glow::PIXEL_UNPACK_BUFFER,
+    glow::UNIFORM_BUFFER,
+    glow::SHADER_STORAGE_BUFFER,
+];
 
 /// Every texture target, with the query for its binding.
 pub(super) const TEXTURE_TARGETS: [(u32, u32); 11] = [
@@ -81,12 +91,7 @@ impl Gl {
         // SAFETY: the context is current.
         unsafe {
             match target {
-                glow::COPY_READ_BUFFER
-                | glow::COPY_WRITE_BUFFER
-                | glow::PIXEL_PACK_BUFFER
-                | glow::PIXEL_UNPACK_BUFFER
-                | glow::UNIFORM_BUFFER
-                | glow::SHADER_STORAGE_BUFFER => {
+                _ if BUFFER_TARGETS.contains(&target) => {
                     self.glow.bind_buffer(target, name.map(NativeBuffer))
                 }
                 glow::READ_FRAMEBUFFER | glow::DRAW_FRAMEBUFFER => {
@@ -101,18 +106,41 @@ impl Gl {
     }
 
     /// Binds a buffer, texture, renderbuffer or framebuffer.
+    ///
+    /// It does so even if that name is bound already. Another context of the share group may have
+    /// changed the object since, or deleted it and given its name to a new one.
     pub(super) fn bind(&self, target: u32, name: Option<GlName>) -> impl Sized {
-        swap(self.bound(target), name, move |name| self.rebind(target, name))
+        let users = self.restorable(target, self.bound(target));
+        self.rebind(target, name);
+        (users != name).then(|| guard(users, move |users| self.rebind(target, users)))
+    }
+
+    /// An object stays bound here when another context deletes it, but cannot be bound again.
+    pub(super) fn restorable(&self, target: u32, bound: Option<GlName>) -> Option<GlName> {
+        bound.filter(|&name| match target {
+            glow::READ_FRAMEBUFFER | glow::DRAW_FRAMEBUFFER => true,
+            glow::RENDERBUFFER => self.exists(ObjectId::Renderbuffer(name)),
+            _ if BUFFER_TARGETS.contains(&target) => self.exists(ObjectId::Buffer(name)),
+            _ => self.exists(ObjectId::Texture(name)),
+        })
     }
 
     pub(super) fn bind_object(&self, object: GlObject) -> impl Sized {
         self.bind(object.gl_target(), Some(object.name()))
     }
 
+    pub(super) fn active_unit(&self) -> u32 {
+        self.integer(glow::ACTIVE_TEXTURE) as u32 - glow::TEXTURE0
+    }
+
     pub(super) fn disable(&self, capability: u32) -> impl Sized {
+        self.switch(capability, false)
+    }
+
+    pub(super) fn switch(&self, capability: u32, is_on: bool) -> impl Sized {
         // SAFETY: the context is current.
         unsafe {
-            swap(self.glow.is_enabled(capability), false, move |on| {
+            swap(self.glow.is_enabled(capability), is_on, move |on| {
                 if on { self.glow.enable(capability) } else { self.glow.disable(capability) }
             })
         }

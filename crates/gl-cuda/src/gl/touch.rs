@@ -5,54 +5,25 @@
 //! measurements behind each.
 
 use super::{
-    Gl, GlObject,
+    Gl, GlObject, Plane,
     blit::attachment_point,
+    image_units::{IMAGE_UNITS, ImageBinding, ImageUnits},
     program::{STORAGE, UNIFORM},
+    shaders::{RawView, Shader},
 };
-use crate::types::{GlName, ImageShape, Result, Transfer};
-use glow::{COPY_WRITE_BUFFER, HasContext, NativeBuffer, NativeTexture};
-use std::cell::OnceCell;
+use crate::types::{GlName, ImageShape, Result};
+use glow::{HasContext, NativeBuffer, NativeTexture};
 
 /// The most buffers that one dispatch takes.
 const WIDEST: usize = 16;
 
-/// Up to this many buffers get a dispatch each, which is cheaper than saving all those bindings.
+/// Up to this many objects get a dispatch each, which is cheaper than saving all those bindings.
 const FEW: usize = 3;
-
-/// Shaders that could write their storage buffers, and never do: one for a single buffer, and one
-/// for many. Each is compiled at its first use, and is `None` if that failed.
-#[derive(Default)]
-pub(super) struct IdleShaders {
-    narrow: OnceCell<Option<glow::Program>>,
-    wide: OnceCell<Option<glow::Program>>,
-}
-
-impl IdleShaders {
-    pub fn compiled(&self) -> impl Iterator<Item = glow::Program> {
-        [&self.narrow, &self.wide].into_iter().filter_map(|program| *program.get()?)
-    }
-}
-
-fn idle_source(width: usize) -> String {
-    let writes: String = (0..width).map(|index| format!("all[{index}].word = 0u; ")).collect();
-    format!(
-        "layout(local_size_x = 1) in;
-        layout(binding = 0, std430) buffer Buffer {{ uint word; }} all[{width}];
-        uniform bool never;
-        void main() {{ if (never) {{ {writes} }} }}"
-    )
-}
 
 impl Gl {
     /// Whether `touch_by_shader` would work now.
     pub fn can_touch_by_shader(&self) -> bool {
-        self.has_compute && self.can_change_program() && self.idle_shader(1).is_some()
-    }
-
-    fn idle_shader(&self, width: usize) -> Option<glow::Program> {
-        let shaders = &self.idle_shaders;
-        let program = if width == 1 { &shaders.narrow } else { &shaders.wide };
-        *program.get_or_init(|| self.compile(&idle_source(width)))
+        self.keep_program().is_some() && self.program(Shader::IdleBuffers(1)).is_some()
     }
 
     /// Gives the buffers to a shader that could write them. The driver then moves each to the GPU's
@@ -64,16 +35,15 @@ impl Gl {
         if buffers.is_empty() {
             return true;
         }
-        if !self.can_touch_by_shader() {
-            return false;
-        }
+        let Some(_users_program) = self.keep_program() else { return false };
         let width = match buffers.len() {
             ..=FEW => 1,
             _ => WIDEST.min(self.integer(glow::MAX_COMPUTE_SHADER_STORAGE_BLOCKS) as usize),
         };
-        let Some(program) = self.idle_shader(width) else { return false };
-        let _program = self.use_program(program);
+        let Some(program) = self.program(Shader::IdleBuffers(width)) else { return false };
         let _bindings = self.keep_bindings::<WIDEST>(STORAGE, width);
+        // SAFETY: the context is current.
+        unsafe { self.glow.use_program(Some(program)) };
         for group in buffers.chunks(width) {
             // A short group is padded, so that the shader is given no buffer of the user's.
             let name = |index: usize| group.get(index).unwrap_or(&group[0]).get();
@@ -91,46 +61,72 @@ impl Gl {
             return Ok(());
         }
         // Any write by GL does it, at 3 µs a buffer. This one takes a byte out and puts it back.
-        let scratch = self.scratch_byte()?;
+        let scratch = self.scratch_buffer(1)?;
         for &buffer in buffers {
-            self.copy_range(buffer, 0..1, scratch, Transfer::Read);
-            self.copy_range(buffer, 0..1, scratch, Transfer::Write);
+            self.copy_between([(buffer, 0), (scratch, 0)], 1);
+            self.copy_between([(scratch, 0), (buffer, 0)], 1);
         }
         Ok(())
     }
 
-    fn scratch_byte(&self) -> Result<GlName> {
-        if let Some(buffer) = self.scratch.byte.get() {
-            return Ok(buffer);
-        }
-        let buffer = self.generate_buffer()?.name();
-        let _bound = self.bind(COPY_WRITE_BUFFER, Some(buffer));
-        // SAFETY: the context is current.
-        unsafe { self.glow.buffer_data_size(COPY_WRITE_BUFFER, 1, glow::DYNAMIC_COPY) };
-        self.scratch.byte.set(Some(buffer));
-        Ok(buffer)
-    }
-
-    /// Makes the driver discard its host copies of textures that CUDA has written. It does so for
-    /// any level that is attached to the bound framebuffer, even if nothing is drawn.
+    /// Makes the driver discard its host copies of textures that CUDA has written.
     pub fn discard_texture_copies(&self, textures: &[(GlObject, ImageShape)]) -> Result<()> {
         // GLES reads textures only through a framebuffer, so it never sees those copies.
         if textures.is_empty() || self.is_es() {
             return Ok(());
         }
-        let side = glow::DRAW_FRAMEBUFFER;
-        let _framebuffer = self.bind_empty_framebuffer(side)?;
+        let level_count: u32 = textures.iter().map(|(_, shape)| shape.level_count).sum();
+        let width = if level_count as usize <= FEW { 1 } else { IMAGE_UNITS };
+        let users_program = self.keep_program();
+        let idle = users_program.as_ref().and_then(|_| self.program(Shader::IdleImages(width)));
+        let mut units = ImageUnits::new(self);
+        let mut bound = 0;
+        // SAFETY: the context is current, and the shader touches no memory.
+        let dispatch = || unsafe {
+            self.glow.use_program(idle);
+            self.glow.dispatch_compute(1, 1, 1);
+        };
         for (texture, shape) in textures {
-            let point = attachment_point(shape.format);
-            let texture = Some(NativeTexture(texture.name()));
-            // SAFETY: the context is current.
-            unsafe {
-                for level in shape.levels() {
-                    self.glow.framebuffer_texture(side, point, texture, level as i32);
+            let plane = Plane::of(*texture, shape);
+            if idle.is_none() || !self.is_valid_image(&plane, shape) {
+                shape.levels().try_for_each(|level| self.discard_level_copy(&plane, level))?;
+                continue;
+            }
+            let format = RawView::of(shape.format.texel_bytes()).gl;
+            for level in shape.levels() {
+                let (texture, access) = (plane.name(), glow::WRITE_ONLY);
+                units.bind(bound, ImageBinding { texture, level, layer: Some(0), access, format });
+                bound = (bound + 1) % width;
+                if bound == 0 {
+                    dispatch();
                 }
-                self.glow.framebuffer_texture(side, point, None, 0);
             }
         }
+        if bound != 0 {
+            dispatch();
+        }
+        Ok(())
+    }
+
+    /// Whether an image unit takes each level of a texture as it is now.
+    fn is_valid_image(&self, plane: &Plane, shape: &ImageShape) -> bool {
+        let _bound = self.bind(plane.target, plane.name());
+        let access = self.level_access(plane, shape.base_level..=shape.levels().end - 1);
+        shape.format.is_glsl_image()
+            && access.is_some_and(|access| self.missing_filters(plane, access) == [None; 2])
+    }
+
+    /// Discards the host copy of one level of any texture, by attaching it to a bound framebuffer.
+    /// That costs the GPU 6 µs, even though nothing is drawn.
+    pub(super) fn discard_level_copy(&self, plane: &Plane, level: u32) -> Result<()> {
+        let Some(format) = plane.format.filter(|_| !self.is_es()) else { return Ok(()) };
+        let side = glow::DRAW_FRAMEBUFFER;
+        let _framebuffer = self.bind_empty_framebuffer(side)?;
+        let texture = plane.name().map(NativeTexture);
+        // SAFETY: the context is current.
+        unsafe {
+            self.glow.framebuffer_texture(side, attachment_point(format), texture, level as i32)
+        };
         Ok(())
     }
 

@@ -1,12 +1,12 @@
-//! Tells a GL context, and its share group, from any other.
+//! Tells a share group of GL contexts from any other.
 
 use super::functions::SamplerQueries;
 use crate::types::{Error, Result};
 use glow::HasContext;
 use std::hash::{BuildHasher, RandomState};
 
-/// A sampler with a random parameter. A new context can get a dead one's handle, and the same
-/// names, but it does not have this.
+/// A sampler with a random parameter. A context of another group can have a sampler of the same
+/// name, but not this one.
 #[derive(Clone, Copy)]
 pub(super) struct Witness {
     pub sampler: glow::Sampler,

@@ -48,7 +48,7 @@ impl<B: Backend> Batch<B> {
         &self,
         transport: Transport,
     ) -> impl Iterator<Item = (&Object<B>, AccessMode)> {
-        self.iter().filter(move |(object, _)| object.transport() == transport)
+        self.iter().filter(move |(object, _)| object.goes_by(transport))
     }
 
     pub fn count_hand_over(&self) {

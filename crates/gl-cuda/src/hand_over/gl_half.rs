@@ -3,8 +3,8 @@
 
 use super::{Batch, Contents, CudaHalf, Reach};
 use crate::{
-    backend::Backend,
     backend::opengl::{CudaSemaphores, GlSemaphores, OpenGl, Rotation},
+    backend::{Backend, Object},
     gl::Barriers,
     storage::Member,
     types::{Result, Toward, Transport},
@@ -45,6 +45,10 @@ impl GlHalf {
         reach: Reach,
     ) -> Result<()> {
         self.prepare(backend, cuda)?;
+        backend.check_writable(travelling(batch, Toward::Graphics))?;
+        if contents == Contents::Travel {
+            backend.copy_twins(travelling(batch, Toward::Cuda), Toward::Cuda)?;
+        }
         if cuda.members.has(Transport::Staged) {
             // Nothing on the GPU orders this hand-over after the last, which may still be reading.
             for member in cuda.members.list().iter().filter(|member| member.is(Transport::Staged)) {
@@ -57,9 +61,6 @@ impl GlHalf {
         if cuda.members.has(Transport::Registered) {
             cuda.are_mirrors_filled = false;
             backend.move_to_gpu(batch.iter().map(|(object, _)| object));
-            if contents == Contents::Travel {
-                copy_stand_ins(backend, batch, Toward::Cuda)?;
-            }
             match (reach, contents) {
                 (Reach::GlThread, _) => {}
                 (Reach::AnyThread, Contents::Travel) => Self::reach_any_thread(backend, cuda)?,
@@ -73,13 +74,7 @@ impl GlHalf {
             && let (Some(gl_semaphores), Some(cuda_semaphores)) =
                 (&self.semaphores, &mut cuda.semaphores)
         {
-            let shared = batch
-                .iter()
-                .zip(cuda.members.list())
-                .filter(|(_, member)| member.is(Transport::Shared));
-            self.barriers.set(shared.map(|((object, access), member)| {
-                (object.entry.object, &member.original.shape, access)
-            }));
+            list_shared(&mut self.barriers, batch, cuda.members.list());
             gl_semaphores.signal(cuda_semaphores, &self.barriers);
         }
         Ok(())
@@ -112,11 +107,8 @@ impl GlHalf {
             cuda.done().synchronize()?;
             stage(backend, batch, cuda, Toward::Graphics)?;
         }
-        if has_registered && contents == Contents::Travel {
-            if cuda.members.has_mirrors() {
-                cuda.copy_mirrors(Toward::Graphics, stream)?;
-            }
-            copy_stand_ins(backend, batch, Toward::Graphics)?;
+        if contents == Contents::Travel && cuda.members.has_mirrors() {
+            cuda.copy_mirrors(Toward::Graphics, stream)?;
         }
         if cuda.semaphores.as_ref().is_some_and(CudaSemaphores::is_cudas_turn) {
             let signal = |semaphores: &mut CudaSemaphores| semaphores.signal(stream);
@@ -126,6 +118,9 @@ impl GlHalf {
             (&mut self.semaphores, &mut cuda.semaphores)
         {
             gl_semaphores.wait(cuda_semaphores, &self.barriers)?;
+        }
+        if contents == Contents::Travel {
+            backend.copy_twins(travelling(batch, Toward::Graphics), Toward::Graphics)?;
         }
         if has_staged || has_registered {
             let unshared = batch.on(Transport::Registered).chain(batch.on(Transport::Staged));
@@ -141,7 +136,22 @@ fn stage(backend: &OpenGl, batch: &Batch<OpenGl>, cuda: &CudaHalf, toward: Towar
     backend.stage(due.map(|((object, _), member)| (object.entry.object, &*member.original)), toward)
 }
 
-fn copy_stand_ins(backend: &OpenGl, batch: &Batch<OpenGl>, toward: Toward) -> Result<()> {
-    let mut due = batch.on(Transport::Registered).filter(|(_, access)| access.travels(toward));
-    due.try_for_each(|(object, _)| backend.copy_stand_in(object, toward))
+/// The objects whose contents make this trip.
+fn travelling(batch: &Batch<OpenGl>, toward: Toward) -> impl Iterator<Item = &Object<OpenGl>> {
+    batch.iter().filter(move |(_, access)| access.travels(toward)).map(|(object, _)| object)
+}
+
+fn list_shared(barriers: &mut Barriers, batch: &Batch<OpenGl>, members: &[Member]) {
+    barriers.clear();
+    let shared = batch.iter().zip(members).filter(|(_, member)| member.is(Transport::Shared));
+    for ((object, access), member) in shared {
+        let own = object.entry.object;
+        match object.entry.twin() {
+            Some(twin) => barriers.add(twin),
+            None if access.travels(Toward::Graphics) => {
+                barriers.add_written(own, &member.original.shape)
+            }
+            None => barriers.add(own),
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use crate::{
     cuda::{CopyEnd, Current, Sampler, Stream, copy_box, copy_bytes},
     storage::{Member, Reader, Storage, StreamSet},
-    types::{Error, Extent, Layout, Region, Result, Shape, Transfer, Transport},
+    types::{Error, Extent, Layout, Region, Result, Shape, Slab, Transfer, Transport},
 };
 use cudarc::driver::{CudaStream, SyncOnDrop};
 use std::sync::Arc;
@@ -136,7 +136,7 @@ impl<'m> View<'m> {
     ) -> Result<()> {
         let image = self.shape().image();
         let texel_bytes = image.format.texel_bytes();
-        let (level, origin, size) = region.resolve(image)?;
+        let Slab { level, origin, size } = region.resolve(image)?;
         let linear_end = linear.resolve(layout, size, texel_bytes)?;
         let copy = |stream: Stream| {
             let image_end = self.storage().texel(stream.context, level, origin)?;

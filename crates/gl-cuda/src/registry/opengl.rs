@@ -4,8 +4,11 @@ use super::{Handle, Registry};
 use crate::{
     backend::Backend,
     backend::opengl::{Expectation, OpenGl, Recipe},
-    gl::GlImage,
-    types::{BufferShape, Element, Error, Extent, GlName, ObjectId, Result, Shape, Transfer},
+    gl::GlRegion,
+    types::{
+        BufferShape, Element, Error, Extent, GlName, ImageShape, ObjectId, Result, Shape, Slab,
+        Transfer, Transport,
+    },
 };
 use std::rc::Rc;
 
@@ -18,9 +21,8 @@ impl Registry<OpenGl> {
         self: &Rc<Self>,
         id: ObjectId,
         expectation: Expectation,
-        gather: bool,
     ) -> Result<Handle<OpenGl>> {
-        self.insert(|backend| backend.adopt(id, expectation, gather))
+        self.insert(|backend| backend.adopt(id, expectation))
     }
 }
 
@@ -36,6 +38,43 @@ impl Handle<OpenGl> {
             *self = self.registry.add(other);
         }
         Ok(())
+    }
+
+    /// Runs the user's `change` while the object is not registered, and takes on the result.
+    pub fn respecify<T>(&mut self, change: impl FnOnce() -> T) -> Result<T> {
+        let current = self.enter()?;
+        let object = self.object();
+        if object.entry.recipe.is_some() {
+            let reason = "gl-cuda has created it, so its storage is fixed; call resize".into();
+            return Err(Error::Unsupported { object: object.id, reason });
+        }
+        if object.entry.twin().is_none() {
+            object.storage.borrow().unregister();
+        }
+        // The user's code runs under the user's own CUDA context.
+        drop(current);
+        let result = change();
+        self.refresh()?;
+        Ok(result)
+    }
+
+    /// As `resized_buffer`, with as many of this one's first bytes as fit.
+    pub fn resized_copy(&self, element: Element, len: usize) -> Result<Self> {
+        let _current = self.enter()?;
+        let backend = &self.registry.backend;
+        let new = self.resized_buffer(element, len)?;
+        backend.verify(self.object())?;
+        let bytes = self.object().shape().bytes().min(new.object().shape().bytes());
+        backend.gl.copy_with(|copier| {
+            copier.follow_users_shaders();
+            copier.copy_bytes(self.name(), 0..bytes, new.name(), Transfer::Read);
+            Ok(())
+        })?;
+        if new.object().transport() != Transport::Shared {
+            // NVIDIA's driver would let the user's next glBufferSubData overtake the copy.
+            backend.gl.wait_until_idle()?;
+        }
+        Ok(new)
     }
 
     /// A new buffer, made as this one was but for its length. This one is untouched.
@@ -71,8 +110,8 @@ impl Handle<OpenGl> {
         Error::WrongKind { object: self.object().id, expected }
     }
 
-    /// Reads `image` into this pixel buffer, or writes the buffer to it.
-    pub fn transfer_pixels(&self, image: GlImage, transfer: Transfer) -> Result<()> {
+    /// Reads `place` into this pixel buffer, or writes the buffer to it.
+    pub fn transfer_pixels(&self, place: GlRegion, transfer: Transfer) -> Result<()> {
         let registry = &self.registry;
         let _current = self.enter()?;
         let Shape::Buffer(BufferShape { picture: Some(picture), .. }) = self.object().shape()
@@ -82,10 +121,40 @@ impl Handle<OpenGl> {
         registry.backend.verify(self.object())?;
         let gl = &registry.backend.gl;
         let known_target = |id| registry.find(id)?.object.entry.target_if_created();
-        let plane = gl.plane(image, &picture, transfer, known_target)?;
+        let (plane, slab) = gl.find_texels(place, &picture, transfer, known_target)?;
         if registry.find(plane.object).is_some_and(|record| !record.is_with_graphics()) {
             return Err(Error::HeldByCuda { object: plane.object });
         }
-        gl.copy_plane(&plane, &picture, self.name(), transfer)
+        let offset = offset_in(&picture, place.buffer_layer, slab, plane.object)?;
+        gl.check_transfer(&plane, picture.format, transfer)?;
+        gl.copy_with(|copier| {
+            copier.follow_users_shaders();
+            copier.copy_pixels((&plane, slab), picture.format, (self.name(), offset), transfer)
+        })
     }
+}
+
+/// Where a slab of `image` starts in a pixel buffer: at `first_layer`, or else it must fill it.
+fn offset_in(
+    picture: &ImageShape,
+    first_layer: Option<u32>,
+    slab: Slab,
+    image: ObjectId,
+) -> Result<u32> {
+    let layers = picture.size.depth;
+    let expected =
+        Extent { depth: first_layer.map_or(layers, |_| slab.size.depth), ..picture.size };
+    if slab.size != expected {
+        return Err(Error::WrongSize { object: image, expected, actual: slab.size });
+    }
+    let first = first_layer.unwrap_or(0);
+    let end = u64::from(first) + u64::from(slab.size.depth);
+    if end > u64::from(layers) {
+        return Err(Error::OutOfBounds {
+            what: format!("the range of layers {first}..{end}"),
+            bound: format!("the pixel buffer has {layers}"),
+        });
+    }
+    // A pixel buffer has less than 2 GiB.
+    Ok(first * (picture.bytes() as u32 / layers))
 }

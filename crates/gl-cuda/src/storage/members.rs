@@ -33,14 +33,14 @@ impl Member {
     }
 
     pub fn is(&self, transport: Transport) -> bool {
-        self.original.transport == transport
+        self.original.goes_by(transport)
     }
 
     fn find_address(&mut self) -> Result<()> {
-        let offset = match (&self.original.memory, self.original.shape) {
-            (Memory::Mapped { offset, .. }, Shape::Buffer(_)) => *offset,
-            (Memory::Packed(_), _) => 0,
-            _ => return Ok(()),
+        let (&Memory::Mapped { offset, .. }, Shape::Buffer(_)) =
+            (&self.original.memory, self.original.shape)
+        else {
+            return Ok(());
         };
         let (start, size) = self.original.with_resource(|resource| resource.pointer())?;
         let needed = offset + self.original.shape.bytes();
@@ -52,27 +52,23 @@ impl Member {
         Ok(())
     }
 
-    /// Copies between what is mapped and our own array, for an image that has one.
-    fn copy_array(&self, toward: Toward, stream: Stream) -> Result<()> {
+    /// Copies between the faces of a mapped cube map and our own array.
+    fn copy_faces(&self, toward: Toward, stream: Stream) -> Result<()> {
         let storage = &self.original;
-        let has_array = matches!(storage.memory, Memory::Packed(_) | Memory::Faces(_));
-        if !has_array || !self.mapped_as.is_some_and(|access| access.travels(toward)) {
+        let is_due = self.mapped_as.is_some_and(|access| access.travels(toward));
+        if !is_due || !matches!(storage.memory, Memory::Faces(_)) {
             return Ok(());
         }
         let image = storage.shape.image();
-        let mut address = self.mapped_address;
-        for slab in Slab::split(image, usize::MAX) {
-            let mapped = if let Memory::Faces(_) = storage.memory {
-                let face = storage.with_resource(|cube| cube.face(slab.layer, slab.level))?;
-                CopyEnd::Array { array: face, origin: [0; 3] }
-            } else {
-                CopyEnd::device(address)
-            };
-            let own = storage.texel(stream.context, slab.level, [0, 0, slab.layer])?;
+        for face in Slab::levels(image).flat_map(Slab::layers) {
+            // What is registered always starts at level 0, though the object of a twin may not.
+            let level = face.level - image.base_level;
+            let array = storage.with_resource(|cube| cube.face(face.layer(), level))?;
+            let mapped = CopyEnd::Array { array, origin: [0; 3] };
+            let own = storage.texel(stream.context, face.level, face.origin)?;
             let (from, to) = toward.order(mapped, own);
-            // SAFETY: the resource is mapped and holds every slab, and a release waits for the GPU.
-            unsafe { copy_box(from, to, slab.size, image.format.texel_bytes(), stream) }?;
-            address += slab.bytes(image.format) as u64;
+            // SAFETY: the resource is mapped and holds every face, and a release waits for the GPU.
+            unsafe { copy_box(from, to, face.size, image.format.texel_bytes(), stream) }?;
         }
         Ok(())
     }
@@ -121,7 +117,7 @@ impl Members {
     }
 
     pub fn push(&mut self, id: ObjectId, original: Arc<Storage>, access: AccessMode) {
-        self.transports[original.transport as usize] = true;
+        self.transports[original.transport as usize] |= original.goes_by(original.transport);
         self.list.push(Member {
             id,
             access,
@@ -176,7 +172,7 @@ impl Members {
             self.list.iter_mut().filter(|member| member.mapped_as.is_some()).try_for_each(
                 |member| {
                     member.find_address()?;
-                    member.copy_array(Toward::Cuda, stream)
+                    member.copy_faces(Toward::Cuda, stream)
                 },
             );
         arrived.inspect_err(|_| self.undo_map(stream))
@@ -208,7 +204,7 @@ impl Members {
     /// It does nothing the second time, so a hand-back that failed later can be tried again.
     pub fn unmap(&mut self, stream: Stream) -> Result<()> {
         if self.is_mapped() {
-            self.list.iter().try_for_each(|member| member.copy_array(Toward::Graphics, stream))?;
+            self.list.iter().try_for_each(|member| member.copy_faces(Toward::Graphics, stream))?;
             self.mapped.unmap(stream)?;
             self.forget_map();
         }
@@ -243,7 +239,7 @@ impl Members {
         for member in &mut self.list {
             if member.is(Transport::Registered) && member.mirror.is_none() {
                 let Storage { shape, gather, .. } = *member.original;
-                member.mirror = Some(Storage::staged(context, shape, gather, stream)?);
+                member.mirror = Some(Arc::new(Storage::staged(context, shape, gather, stream)?));
             }
         }
         Ok(())

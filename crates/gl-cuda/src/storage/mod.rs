@@ -30,15 +30,14 @@ pub(crate) enum Memory {
         offset: usize,
         is_fixed: bool,
     },
-    /// In an array of ours. The levels arrive and leave tightly packed, in a registered buffer.
-    Packed(MipmappedArray),
-    /// In an array of ours, since CUDA reaches a Direct3D cube map's faces only one by one.
-    #[cfg_attr(not(all(windows, feature = "d3d9")), expect(dead_code))]
+    /// In an array of ours, since CUDA reaches a registered cube map's faces only one by one.
     Faces(MipmappedArray),
     Linear(DeviceMemory),
     Array(MipmappedArray),
     /// In a part of a block of shared memory.
     Address(u64),
+    /// Nowhere, as it is a buffer of no bytes.
+    Empty,
 }
 
 /// What CUDA has of one object. Dropping it waits for the work that has used it.
@@ -76,15 +75,10 @@ impl Storage {
     }
 
     /// `block` is the shared memory that `memory` lies in.
-    pub fn shared(
-        shape: Shape,
-        gather: bool,
-        memory: Memory,
-        block: Arc<dyn Send + Sync>,
-    ) -> Arc<Self> {
+    pub fn shared(shape: Shape, gather: bool, memory: Memory, block: Arc<dyn Send + Sync>) -> Self {
         let mut storage = Self::new(Transport::Shared, shape, gather, memory);
         storage.block = Some(block);
-        Arc::new(storage)
+        storage
     }
 
     pub fn registered(
@@ -93,11 +87,11 @@ impl Storage {
         memory: Memory,
         resource: Resource,
         gl_context: Option<ContextIdentity>,
-    ) -> Arc<Self> {
+    ) -> Self {
         let mut storage = Self::new(Transport::Registered, shape, gather, memory);
         storage.resource = Mutex::new(Some(resource));
         storage.gl_context = gl_context;
-        Arc::new(storage)
+        storage
     }
 
     /// Ordinary CUDA memory, zeroed so that nothing stale can be read from it.
@@ -106,7 +100,7 @@ impl Storage {
         shape: Shape,
         gather: bool,
         stream: Stream,
-    ) -> Result<Arc<Self>> {
+    ) -> Result<Self> {
         let memory = match &shape {
             Shape::Image(image) => {
                 Memory::Array(MipmappedArray::zeroed(context, image, gather, stream)?)
@@ -116,7 +110,17 @@ impl Storage {
             }
         };
         stream.synchronize()?;
-        Ok(Arc::new(Self::new(Transport::Staged, shape, gather, memory)))
+        Ok(Self::new(Transport::Staged, shape, gather, memory))
+    }
+
+    /// A buffer of no bytes, which would otherwise be on `transport`.
+    pub fn empty(transport: Transport, shape: Shape) -> Self {
+        Self::new(transport, shape, false, Memory::Empty)
+    }
+
+    /// Whether a hand-over carries it by this transport. An empty buffer needs none.
+    pub fn goes_by(&self, transport: Transport) -> bool {
+        self.transport == transport && !matches!(self.memory, Memory::Empty)
     }
 
     pub fn is_registered(&self) -> bool {
@@ -171,6 +175,7 @@ impl Storage {
         match &self.memory {
             Memory::Linear(memory) => Some(memory.address),
             Memory::Address(address) => Some(*address),
+            Memory::Empty => Some(0),
             _ => None,
         }
     }
@@ -178,9 +183,7 @@ impl Storage {
     fn pyramid(&self) -> Result<Pyramid> {
         match &self.memory {
             Memory::Mapped { .. } => self.with_resource(|resource| resource.pyramid()),
-            Memory::Array(array) | Memory::Packed(array) | Memory::Faces(array) => {
-                Ok(array.pyramid)
-            }
+            Memory::Array(array) | Memory::Faces(array) => Ok(array.pyramid),
             _ => unreachable!("only an image is asked for its levels"),
         }
     }

@@ -4,7 +4,7 @@ use super::Interop;
 use crate::{
     backend::opengl::{OpenGl, Policy},
     cuda::ContextSource,
-    gl::ContextHandle,
+    gl::WindowSystem,
     types::{Result, Transport},
 };
 use cudarc::driver::CudaContext;
@@ -39,7 +39,8 @@ impl InteropBuilder {
         Self { source: ContextSource::Borrowed(context as usize), ..self }
     }
 
-    /// Uses this transport or fails. Adopted objects cannot be Shared, and are then Registered.
+    /// Uses this transport or fails. An adopted object that CUDA can register as it is has no need
+    /// of Shared, and is then Registered.
     pub fn transport(self, transport: Transport) -> Self {
         Self { policy: Policy { forced: Some(transport), ..self.policy }, ..self }
     }
@@ -54,9 +55,9 @@ impl InteropBuilder {
     /// # Errors
     /// As there, or if your CUDA context is on another GPU, or your choice of transport cannot work.
     pub fn build_from_current(self) -> Result<Interop> {
-        let context = ContextHandle::current()?;
+        let window_system = WindowSystem::current()?;
         // SAFETY: this is the current context's own loader.
-        unsafe { self.build_from_loader(|name| context.function(name)) }
+        unsafe { self.build_from_loader(|name| window_system.function(name)) }
     }
 
     /// See [`Interop::from_loader`].

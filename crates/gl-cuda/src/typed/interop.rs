@@ -15,9 +15,9 @@ use std::{
     sync::Arc,
 };
 
-/// Shares the objects of one GL context with CUDA.
+/// Shares the objects of one GL context, and of all contexts that share with it, with CUDA.
 ///
-/// Every call needs that context current, and leaves GL's state and the thread's current CUDA
+/// Every call needs one of those contexts current, and leaves GL's state and the thread's current CUDA
 /// context as it found them. Handles keep what they need alive, so things may drop in any order.
 ///
 /// Neither it nor its handles can go to another thread, as a GL context is current on only one. To

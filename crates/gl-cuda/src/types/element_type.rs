@@ -1,9 +1,6 @@
 //! Which element types device memory may have, when it is copied to or from an image.
 
-use super::{
-    Error, Format, Result,
-    format::{Channel, Class},
-};
+use super::{Error, Format, Result, format::Channel};
 use bytemuck::Pod;
 use half::{bf16, f16};
 use std::any::{TypeId, type_name};
@@ -62,8 +59,7 @@ impl Numbers {
             Channel::F16 | Channel::F32 => Kind::Float,
         };
         // Integer formats take either sign: labels and masks have the same bits in both.
-        let is_integer_format = matches!(row.class, Class::Uint | Class::Sint | Class::Stencil);
-        let has_kind = self.kind == kind || is_integer_format && self.is_integer();
+        let has_kind = self.kind == kind || format.is_integer() && self.is_integer();
         let has_count = self.count == 1 || self.count == format.channels();
         has_kind && has_count && self.bytes_each == row.channel.bytes()
     }

@@ -24,10 +24,10 @@ pub enum Error {
     #[error("no OpenGL context is current on this thread; make one current before this call")]
     NoGlContext,
 
-    /// The current GL context is not the `Interop`'s.
+    /// The current GL context is outside the `Interop`'s share group.
     #[error(
-        "another OpenGL context is current than the one that this Interop was made for; \
-         make that one current again, or make an Interop for each context"
+        "the current OpenGL context shares no objects with the one that this Interop was made \
+         for; make a context of that share group current, or make an Interop for each group"
     )]
     WrongGlContext,
 
@@ -107,7 +107,10 @@ pub enum Error {
     InvalidSize { what: String, rule: String },
 
     /// The object has a handle already.
-    #[error("{object} already has a handle; use that one, or drop it first")]
+    #[error(
+        "{object} already has a handle; use that one, which works in every context of the share \
+         group, or drop it first"
+    )]
     AlreadyAdopted { object: ObjectId },
 
     /// An adopted object's name now means another object.

@@ -80,6 +80,10 @@ const REGISTERS: u8 = 1;
 const IMAGE: u8 = 2;
 /// GL has three channels where CUDA sees four.
 const PADDED: u8 = 4;
+/// GL stores other bits than CUDA is to see, so the two cannot share its memory.
+const CONVERTED: u8 = 8;
+/// GL has a stencil value beside each depth. CUDA does not see it.
+const STENCIL: u8 = 16;
 const PLAIN: u8 = REGISTERS | IMAGE;
 const RGB: u8 = REGISTERS | PADDED;
 
@@ -185,12 +189,12 @@ formats! {
     Rg32I: RG32I, RG_INTEGER, INT, R32G32_SINT, Sint, I32, [i32; 2], PLAIN;
     Rgb32I: RGB32I, RGBA_INTEGER, INT, R32G32B32A32_SINT, Sint, I32, [i32; 4], RGB;
     Rgba32I: RGBA32I, RGBA_INTEGER, INT, R32G32B32A32_SINT, Sint, I32, [i32; 4], PLAIN;
-    R8Snorm: R8_SNORM, RED, BYTE, R8_SNORM, Snorm, I8, i8, 0;
-    Rg8Snorm: RG8_SNORM, RG, BYTE, R8G8_SNORM, Snorm, I8, [i8; 2], 0;
-    Rgba8Snorm: RGBA8_SNORM, RGBA, BYTE, R8G8B8A8_SNORM, Snorm, I8, [i8; 4], 0;
-    R16Snorm: R16_SNORM, RED, SHORT, R16_SNORM, Snorm, I16, i16, 0;
-    Rg16Snorm: RG16_SNORM, RG, SHORT, R16G16_SNORM, Snorm, I16, [i16; 2], 0;
-    Rgba16Snorm: RGBA16_SNORM, RGBA, SHORT, R16G16B16A16_SNORM, Snorm, I16, [i16; 4], 0;
+    R8Snorm: R8_SNORM, RED, BYTE, R8_SNORM, Snorm, I8, i8, IMAGE;
+    Rg8Snorm: RG8_SNORM, RG, BYTE, R8G8_SNORM, Snorm, I8, [i8; 2], IMAGE;
+    Rgba8Snorm: RGBA8_SNORM, RGBA, BYTE, R8G8B8A8_SNORM, Snorm, I8, [i8; 4], IMAGE;
+    R16Snorm: R16_SNORM, RED, SHORT, R16_SNORM, Snorm, I16, i16, IMAGE;
+    Rg16Snorm: RG16_SNORM, RG, SHORT, R16G16_SNORM, Snorm, I16, [i16; 2], IMAGE;
+    Rgba16Snorm: RGBA16_SNORM, RGBA, SHORT, R16G16B16A16_SNORM, Snorm, I16, [i16; 4], IMAGE;
     Srgb8: SRGB8, RGBA, UNSIGNED_BYTE, R8G8B8A8_SRGB, Srgb, U8, [u8; 4], RGB;
     Srgb8Alpha8: SRGB8_ALPHA8, RGBA, UNSIGNED_BYTE, R8G8B8A8_SRGB, Srgb, U8, [u8; 4], REGISTERS;
     Rgba4: RGBA4, RGBA, UNSIGNED_BYTE, R8G8B8A8_UNORM, Unorm, U8, [u8; 4], REGISTERS;
@@ -200,6 +204,10 @@ formats! {
     Depth16: DEPTH_COMPONENT16, DEPTH_COMPONENT, UNSIGNED_SHORT, D16_UNORM, Depth, U16, u16, 0;
     Depth32F: DEPTH_COMPONENT32F, DEPTH_COMPONENT, FLOAT, D32_SFLOAT, Depth, F32, f32, 0;
     Stencil8: STENCIL_INDEX8, STENCIL_INDEX, UNSIGNED_BYTE, S8_UINT, Stencil, U8, u8, REGISTERS;
+    Depth24: DEPTH_COMPONENT24, DEPTH_COMPONENT, FLOAT, UNDEFINED, Depth, F32, f32, CONVERTED;
+    Depth24Stencil8: DEPTH24_STENCIL8, DEPTH_COMPONENT, FLOAT, UNDEFINED, Depth, F32, f32, CONVERTED | STENCIL;
+    Depth32FStencil8: DEPTH32F_STENCIL8, DEPTH_COMPONENT, FLOAT, UNDEFINED, Depth, F32, f32, CONVERTED | STENCIL;
+    Rgb16F: RGB16F, RGBA, HALF_FLOAT, UNDEFINED, Float, F16, [f16; 4], CONVERTED | PADDED;
 }
 
 impl Format {
@@ -228,9 +236,9 @@ impl Format {
         self.texel_bytes() / self.row().channel.bytes()
     }
 
-    /// Whether an existing GL image of this format can be adopted. Any format can be created.
+    /// Whether an existing GL image of this format can be adopted. That is so for every format.
     pub fn is_adoptable(self) -> bool {
-        self.row().flags & REGISTERS != 0
+        true
     }
 
     /// Whether CUDA sees a fourth channel that GL does not have. Its value is unspecified.
@@ -240,6 +248,61 @@ impl Format {
 
     pub(crate) fn is_glsl_image(self) -> bool {
         self.row().flags & IMAGE != 0
+    }
+
+    pub(crate) fn is_registrable(self) -> bool {
+        self.row().flags & REGISTERS != 0
+    }
+
+    pub(crate) fn is_converted(self) -> bool {
+        self.row().flags & CONVERTED != 0
+    }
+
+    pub(crate) fn is_integer(self) -> bool {
+        matches!(self.row().class, Class::Uint | Class::Sint | Class::Stencil)
+    }
+
+    /// Whether its channels are packed into one integer.
+    pub(crate) fn is_packed(self) -> bool {
+        self.row().channel == Channel::U32 && self.row().pack.1 != glow::UNSIGNED_INT
+    }
+
+    /// Whether its texels become those of `other` with no conversion but a sampler's own.
+    pub(crate) fn copies_as(self, other: Self) -> bool {
+        let is_depth_as_float =
+            self.row().class == Class::Depth && other.row().pack == Self::Depth32F.row().pack;
+        self.row().pack == other.row().pack || is_depth_as_float
+    }
+
+    pub(crate) fn is_24_bit(self) -> bool {
+        matches!(self, Self::Depth24 | Self::Depth24Stencil8)
+    }
+
+    pub(crate) fn has_stencil(self) -> bool {
+        self.row().class == Class::Stencil || self.row().flags & STENCIL != 0
+    }
+
+    /// The format with these channels, if there is one that is neither padded nor packed.
+    pub(crate) fn with_channels(class: Class, channel_bytes: usize, count: usize) -> Option<Self> {
+        Self::ALL.iter().copied().find(|format| {
+            let row = format.row();
+            let is_same = row.class == class && row.channel.bytes() == channel_bytes;
+            is_same && format.channels() == count && format.is_glsl_image()
+        })
+    }
+
+    /// The format of a twin: CUDA sees the same texels, every transport takes it, and a shader can
+    /// write it.
+    pub(crate) fn of_twin(self) -> Self {
+        let channel = self.row().channel;
+        let class = match channel {
+            Channel::F16 | Channel::F32 => Class::Float,
+            Channel::I8 | Channel::I16 | Channel::I32 => Class::Sint,
+            Channel::U8 | Channel::U16 if !self.is_integer() => Class::Unorm,
+            Channel::U8 | Channel::U16 | Channel::U32 => Class::Uint,
+        };
+        Self::with_channels(class, channel.bytes(), self.channels())
+            .expect("the table has each kind of channel once, twice and four times")
     }
 }
 

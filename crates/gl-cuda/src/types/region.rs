@@ -1,6 +1,6 @@
 //! The two ends of an image copy, and the checks that keep it within both.
 
-use super::{Error, Extent, ImageShape, Result};
+use super::{Error, Extent, ImageShape, Result, Slab};
 use bytemuck::Pod;
 
 /// A box of texels in one level of an image. The default is the whole base level.
@@ -8,9 +8,9 @@ use bytemuck::Pod;
 /// `z` counts slices, layers or faces. Row 0 is GL's row 0, the bottom of a rendered picture.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Region {
-    level: Option<u32>,
-    origin: [u32; 3],
-    size: Option<Extent>,
+    pub(crate) level: Option<u32>,
+    pub(crate) origin: [u32; 3],
+    pub(crate) size: Option<Extent>,
 }
 
 impl Region {
@@ -35,8 +35,8 @@ impl Region {
         Self { size: Some(size.into()), ..self }
     }
 
-    /// The level, the origin and the size.
-    pub(crate) fn resolve(self, image: &ImageShape) -> Result<(u32, [u32; 3], Extent)> {
+    /// The box that it means in `image`, if it lies within that.
+    pub(crate) fn resolve(self, image: &ImageShape) -> Result<Slab> {
         let level = self.level.unwrap_or(image.base_level);
         let whole = image.checked_level_size(level)?;
         let sides = <[u32; 3]>::from(whole);
@@ -53,7 +53,7 @@ impl Region {
             };
             return Err(Error::OutOfBounds { what, bound });
         }
-        Ok((level, self.origin, size))
+        Ok(Slab { level, origin: self.origin, size })
     }
 }
 

@@ -50,6 +50,25 @@ impl fmt::Display for Extent {
     }
 }
 
+/// How GL's internal format relates to the [`Format`] that CUDA sees.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum StoredAs {
+    /// It is that format.
+    Sized,
+    /// It leaves the size to GL, as `GL_RGBA` does, and GL has chosen that format.
+    Unsized,
+    Legacy(Legacy),
+}
+
+/// The channels of a format from before GL 3. CUDA sees them as red, or as red and green.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Legacy {
+    Alpha,
+    /// Luminance or intensity, which GL packs and unpacks in the same way.
+    Luminance,
+    LuminanceAlpha,
+}
+
 /// A texture, a renderbuffer (with the target `Tex2d`), or the picture in a pixel buffer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct ImageShape {
@@ -59,11 +78,22 @@ pub(crate) struct ImageShape {
     pub size: Extent,
     pub base_level: u32,
     pub level_count: u32,
+    /// The object has later levels too, which CUDA is not to see.
+    pub hides_levels: bool,
+    pub stored_as: StoredAs,
 }
 
 impl ImageShape {
     pub fn flat(format: Format, size: Extent) -> Self {
-        Self { target: Target::Tex2d, format, size, base_level: 0, level_count: 1 }
+        Self {
+            target: Target::Tex2d,
+            format,
+            size,
+            base_level: 0,
+            level_count: 1,
+            hides_levels: false,
+            stored_as: StoredAs::Sized,
+        }
     }
 
     /// A shape that the user asked for, checked against the rules of its target.
@@ -71,13 +101,14 @@ impl ImageShape {
         if target == Target::Cube && size.depth == 1 {
             size.depth = 6;
         }
-        let shape = Self { target, format, size, base_level: 0, level_count: levels };
+        let shape = Self { target, level_count: levels, ..Self::flat(format, size) };
         let rule = match target {
             _ if size.texels() == 0 => "no side may be 0".into(),
             Target::Cube if size.width != size.height || size.depth != 6 => {
                 "a cube map is six square faces".into()
             }
             Target::Tex2d | Target::Rectangle if size.depth != 1 => "it has no depth".into(),
+            Target::Tex1d if size.height != 1 || size.depth != 1 => "it has one row".into(),
             _ if !(1..=shape.full_chain()).contains(&levels) => {
                 format!("it can have 1 to {} levels, not {levels}", shape.full_chain())
             }
@@ -116,6 +147,23 @@ impl ImageShape {
         }
     }
 
+    /// The same image, of which CUDA sees only these levels.
+    pub fn with_levels(&self, levels: &Range<u32>) -> Result<Self> {
+        let size = self.checked_level_size(levels.start)?;
+        self.checked_level_size(levels.end.max(levels.start + 1) - 1)?;
+        if levels.is_empty() {
+            let what = format!("the range of levels {levels:?}");
+            return Err(Error::OutOfBounds { what, bound: "it cannot be empty".into() });
+        }
+        Ok(Self {
+            size,
+            base_level: levels.start,
+            level_count: levels.end - levels.start,
+            hides_levels: levels.end < self.levels().end,
+            ..*self
+        })
+    }
+
     pub fn level_bytes(&self, level: u32) -> usize {
         self.level_size(level).texels().saturating_mul(self.format.texel_bytes())
     }
@@ -146,37 +194,6 @@ impl fmt::Display for ImageShape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} of {} in {}", self.target, self.size, self.format)?;
         if self.levels() == (0..1) { Ok(()) } else { write!(f, ", levels {:?}", self.levels()) }
-    }
-}
-
-/// Whole rows of one layer of a level, or whole layers.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Slab {
-    pub level: u32,
-    pub row: u32,
-    pub layer: u32,
-    pub size: Extent,
-}
-
-impl Slab {
-    /// Covers an image with slabs of at most `limit` bytes, or one row if that is longer.
-    pub fn split(image: &ImageShape, limit: usize) -> impl Iterator<Item = Self> + Clone {
-        image.levels().flat_map(move |level| {
-            let Extent { width, height, depth } = image.level_size(level);
-            let rows = (limit / (width as usize * image.format.texel_bytes())).max(1);
-            let layers = if image.target.has_depth() { (rows / height as usize).max(1) } else { 1 };
-            (0..depth).step_by(layers).flat_map(move |layer| {
-                (0..height).step_by(rows).map(move |row| {
-                    let height = (height - row).min(rows.try_into().unwrap_or(u32::MAX));
-                    let depth = (depth - layer).min(layers.try_into().unwrap_or(u32::MAX));
-                    Self { level, row, layer, size: Extent { width, height, depth } }
-                })
-            })
-        })
-    }
-
-    pub fn bytes(&self, format: Format) -> usize {
-        self.size.texels() * format.texel_bytes()
     }
 }
 
@@ -214,7 +231,8 @@ impl Shape {
     }
 
     pub fn pixel_buffer(format: Format, size: Extent) -> Result<Self> {
-        let picture = ImageShape::new(Target::Tex2d, format, size, 1)?;
+        let target = if size.depth > 1 { Target::Tex2dArray } else { Target::Tex2d };
+        let picture = ImageShape::new(target, format, size, 1)?;
         if i32::try_from(picture.bytes()).is_err() {
             return Err(Error::InvalidSize {
                 what: format!("a pixel buffer of {size} in {format}"),
@@ -251,7 +269,7 @@ impl Shape {
     pub fn is_whole(&self) -> bool {
         match self {
             Self::Buffer(buffer) => buffer.bytes == buffer.total,
-            Self::Image(image) => image.base_level == 0,
+            Self::Image(image) => image.base_level == 0 && !image.hides_levels,
         }
     }
 }
@@ -292,13 +310,10 @@ impl Element {
     /// The size of a new buffer of `len` elements.
     pub fn bytes(self, len: usize) -> Result<usize> {
         let bytes = len.checked_mul(self.size).filter(|&bytes| isize::try_from(bytes).is_ok());
-        let rule = match bytes {
-            Some(0) => "GL has no empty storage",
-            Some(bytes) => return Ok(bytes),
-            None => "its size in bytes overflows",
-        };
-        let what = format!("a buffer of {len} `{}`", self.name);
-        Err(Error::InvalidSize { what, rule: rule.into() })
+        bytes.ok_or_else(|| Error::InvalidSize {
+            what: format!("a buffer of {len} `{}`", self.name),
+            rule: "its size in bytes overflows".into(),
+        })
     }
 
     /// Checks that a range of bytes is a whole number of aligned elements.

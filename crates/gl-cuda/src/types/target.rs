@@ -69,10 +69,12 @@ targets! {
     Tex3d: TEXTURE_3D;
     /// An array of 2D layers.
     Tex2dArray: TEXTURE_2D_ARRAY;
+    /// A 1D texture, of the size `[width, 1]`. CUDA sees a 2D image with one row.
+    Tex1d: TEXTURE_1D;
 }
 
 impl Target {
-    /// The target with this GL constant, if CUDA can take it.
+    /// The target with this GL constant, if gl-cuda can take it.
     pub fn from_gl(target: u32) -> Option<Self> {
         Self::ALL.iter().copied().find(|known| known.gl_target() == target)
     }
@@ -80,5 +82,10 @@ impl Target {
     /// Whether GL's calls for it take a third coordinate.
     pub(crate) fn has_depth(self) -> bool {
         matches!(self, Self::Tex3d | Self::Tex2dArray)
+    }
+
+    /// Whether its levels can have more than one slice, layer or face.
+    pub(crate) fn has_layers(self) -> bool {
+        self.has_depth() || self == Self::Cube
     }
 }

@@ -1,17 +1,24 @@
 //! Takes on the user's own objects, and follows what the user does to them.
 
-use super::{GlEntry, OpenGl, registered::Attachment};
+use super::{
+    AdoptOptions, GlEntry, OpenGl,
+    registered::can_register,
+    twin::{Twin, needs_twin},
+};
 use crate::{
     backend::Object,
     cuda::MipmappedArray,
-    gl::{GlObject, GlStorage, NameClaim, Plane},
+    gl::{GlObject, GlStorage, NameClaim},
     storage::Storage,
     types::{
         BufferShape, Element, Error, Format, ImageShape, ObjectId, Result, Shape, Target, Transport,
     },
 };
 use scopeguard::{ScopeGuard, guard};
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
+
+/// The CUDA side of an object, and its twin if it has one.
+type Attachment = (Storage, Option<Twin>);
 
 /// What a handle's type and arguments say about an object.
 #[derive(Debug, Clone)]
@@ -22,19 +29,15 @@ pub(crate) enum Expectation {
     Image {
         target: Option<Target>,
         format: Option<Format>,
+        options: AdoptOptions,
     },
     /// We made it, with fixed storage, and the user owns the name.
     Exactly(Shape),
 }
 
 impl OpenGl {
-    pub(crate) fn adopt(
-        &self,
-        id: ObjectId,
-        expectation: Expectation,
-        gather: bool,
-    ) -> Result<Object<Self>> {
-        self.adopt_instead_of(None, id, expectation, gather)
+    pub(crate) fn adopt(&self, id: ObjectId, expectation: Expectation) -> Result<Object<Self>> {
+        self.adopt_instead_of(None, id, expectation)
     }
 
     fn adopt_instead_of(
@@ -42,8 +45,8 @@ impl OpenGl {
         old_claim: Option<&NameClaim>,
         id: ObjectId,
         expectation: Expectation,
-        gather: bool,
     ) -> Result<Object<Self>> {
+        let gather = matches!(&expectation, Expectation::Image { options, .. } if options.gather);
         let gl = &self.gl;
         gl.checked("describing an object", || {
             gl.require(id)?;
@@ -57,8 +60,8 @@ impl OpenGl {
             // A refused object gets its label back.
             let name_claim = guard(name_claim, |claim| gl.remove_tag(&claim, object));
             let (shape, storage_kind) = self.describe(object, &expectation)?;
-            let (storage, stand_in) = self.attach(object, &shape, gather, storage_kind)?;
-            let mut entry = GlEntry::new(object, ScopeGuard::into_inner(name_claim), stand_in);
+            let (storage, twin) = self.attach(object, &shape, gather, storage_kind)?;
+            let mut entry = GlEntry::new(object, ScopeGuard::into_inner(name_claim), twin);
             entry.expectation = Some(expectation);
             entry.storage_kind.set(storage_kind);
             Ok(Object::new(id, storage, entry))
@@ -73,10 +76,8 @@ impl OpenGl {
             Some(expectation) if entry.recipe.is_none() && !is_surely_same => expectation.clone(),
             _ => return self.follow(object).map(|()| None),
         };
-        let storage = object.storage.borrow();
-        storage.unregister();
-        self.adopt_instead_of(Some(&entry.name_claim), object.id, expectation, storage.gather)
-            .map(Some)
+        object.storage.borrow().unregister();
+        self.adopt_instead_of(Some(&entry.name_claim), object.id, expectation).map(Some)
     }
 
     /// Whether the name still means this object, as far as can be told.
@@ -102,7 +103,7 @@ impl OpenGl {
             return Err(Error::Changed { object: object.id, before, now });
         }
         let has_new_kind = storage_kind != entry.storage_kind.replace(storage_kind);
-        let needs_registering = object.transport() == Transport::Registered
+        let needs_registering = object.goes_by(Transport::Registered)
             && (has_new_kind
                 // An earlier attempt has failed half-way.
                 || !object.storage.borrow().is_registered()
@@ -112,12 +113,15 @@ impl OpenGl {
             return Ok(());
         }
         let _users_error = self.gl.keep_users_error();
+        if entry.twin().is_some() {
+            self.gl.outlast_waits()?;
+        }
         // The driver can refuse to register new storage while the old is registered.
         object.storage.borrow().unregister();
         let gather = object.storage.borrow().gather;
-        let (storage, stand_in) = self.attach(entry.object, &shape, gather, storage_kind)?;
-        object.storage.replace(storage);
-        entry.stand_in.replace(stand_in);
+        let (storage, twin) = self.attach(entry.object, &shape, gather, storage_kind)?;
+        object.storage.replace(Arc::new(storage));
+        entry.twin.replace(twin);
         Ok(())
     }
 
@@ -125,13 +129,16 @@ impl OpenGl {
     fn describe(&self, object: GlObject, expectation: &Expectation) -> Result<(Shape, GlStorage)> {
         match expectation {
             Expectation::Exactly(shape) => Ok((*shape, GlStorage::Immutable)),
-            Expectation::Image { target, format } => {
-                let (image, storage_kind) = self.gl.describe_image(object)?;
-                if !image.format.is_adoptable() {
-                    let reason = Plane::of(object, &image, image.base_level).refusal();
-                    return Err(Error::Unsupported { object: object.id(), reason });
+            Expectation::Image { target, format, options } => {
+                let (all, mut storage_kind) = self.gl.describe_image(object)?;
+                all.expect(object.id(), *target, *format)?;
+                let image =
+                    options.levels.as_ref().map_or(Ok(all), |part| all.with_levels(part))?;
+                if image.base_level != all.base_level {
+                    storage_kind = GlStorage::Part;
+                } else if options.is_locked && storage_kind == GlStorage::Mutable {
+                    storage_kind = GlStorage::Replaceable;
                 }
-                image.expect(object.id(), *target, *format)?;
                 Ok((Shape::Image(image), storage_kind))
             }
             Expectation::Elements(element, range) => {
@@ -154,8 +161,8 @@ impl OpenGl {
     ) -> Result<(BufferShape, GlStorage)> {
         let (total, storage_kind) = self.gl.describe_buffer(buffer.name())?;
         let range = range.unwrap_or(0..total);
-        if range.is_empty() || range.end > total {
-            let bound = format!("{} has {total} bytes, and a range cannot be empty", buffer.id());
+        if range.start > range.end || range.end > total {
+            let bound = format!("{} has {total} bytes", buffer.id());
             return Err(Error::OutOfBounds { what: format!("the byte range {range:?}"), bound });
         }
         Ok((
@@ -172,8 +179,10 @@ impl OpenGl {
         kind: GlStorage,
     ) -> Result<Attachment> {
         MipmappedArray::check_limits(&self.cuda, shape, gather)?;
-        // Adopted storage is GL's own, so it cannot be Shared.
-        let candidates = self.candidates(Transport::Registered, None);
+        // Adopted storage is GL's own, so only a twin can be Shared.
+        let fastest =
+            if needs_twin(shape, kind) { Transport::Shared } else { Transport::Registered };
+        let candidates = self.candidates(fastest, None);
         self.choose(candidates, |transport| self.attach_by(transport, object, shape, gather, kind))
     }
 
@@ -186,13 +195,23 @@ impl OpenGl {
         gather: bool,
         kind: GlStorage,
     ) -> Result<Attachment> {
+        if shape.bytes() == 0 {
+            return Ok((Storage::empty(transport, *shape), None));
+        }
         if let Shape::Buffer(_) = shape {
             self.keep_uploads_in_order();
         }
         if transport == Transport::Staged {
             return Ok((Storage::staged(&self.cuda, *shape, gather, self.stream.get())?, None));
         }
-        self.register(object, shape, gather, kind)
+        if transport == Transport::Registered
+            && can_register(shape, kind)
+            && let Some(storage) = self.register(object, shape, gather, kind)?
+        {
+            return Ok((storage, None));
+        }
+        let (storage, twin) = self.create_twin(transport, shape, gather)?;
+        Ok((storage, Some(twin)))
     }
 
     /// NVIDIA's driver runs uploads to a buffer beside its queue, where they overtake the wait for

@@ -1,6 +1,9 @@
 //! Makes objects that behave alike on every transport.
 
-use super::{Expectation, GlEntry, OpenGl, Recipe};
+use super::{
+    Expectation, GlEntry, OpenGl, Recipe, shared,
+    twin::{Twin, needs_twin},
+};
 use crate::{
     backend::Object,
     cuda::MipmappedArray,
@@ -8,13 +11,13 @@ use crate::{
     storage::Storage,
     types::{Error, Result, Shape, Transport},
 };
-use std::{rc::Rc, sync::Arc};
+use std::rc::Rc;
 
 /// A new object on one transport.
 pub(super) struct Allocation {
-    pub storage: Arc<Storage>,
+    pub storage: Storage,
     pub owner: Owned<GlObject>,
-    pub stand_in: Option<Owned<GlObject>>,
+    pub twin: Option<Twin>,
     pub memory: Option<Rc<Owned<u32>>>,
 }
 
@@ -32,13 +35,13 @@ impl OpenGl {
             });
         }
         let candidates = self.candidates(Transport::Shared, recipe.transport);
-        let Allocation { storage, owner, stand_in, memory } =
+        let Allocation { storage, owner, twin, memory } =
             self.choose(candidates, |transport| self.allocate(transport, &shape, &recipe))?;
         let object = owner.raw;
         if !recipe.label.is_empty() {
             gl.set_label(object, &recipe.label);
         }
-        let mut entry = GlEntry::new(object, gl.claim_own(object), stand_in);
+        let mut entry = GlEntry::new(object, gl.claim_own(object), twin);
         if recipe.user_owned {
             entry.name_claim = gl.claim_users(object, Some(&entry.name_claim))?;
             entry.expectation = Some(Expectation::Exactly(shape));
@@ -52,19 +55,16 @@ impl OpenGl {
     }
 
     fn allocate(&self, transport: Transport, shape: &Shape, recipe: &Recipe) -> Result<Allocation> {
-        match (transport, shape) {
-            (Transport::Shared, _) => return self.shared()?.create(self, shape, recipe),
-            (Transport::Registered, Shape::Image(image)) if !image.format.is_adoptable() => {
-                return Err(
-                    transport.unavailable(format!("CUDA does not register {}", image.format))
-                );
-            }
-            _ => {}
+        let kind = if recipe.gl_mappable { GlStorage::Persistent } else { GlStorage::Immutable };
+        // What cannot lie in shared memory is registered, and gets a twin only if that is no good.
+        let has_own_storage = shape.bytes() == 0
+            || shared::refusal(shape, recipe).is_some() && needs_twin(shape, kind);
+        if transport == Transport::Shared && !has_own_storage {
+            return self.shared()?.create(self, shape, recipe);
         }
         let owner = self.with_own_storage(shape, recipe)?;
-        let (storage, stand_in) =
-            self.attach_by(transport, owner.raw, shape, recipe.gather, GlStorage::Immutable)?;
-        Ok(Allocation { storage, owner, stand_in, memory: None })
+        let (storage, twin) = self.attach_by(transport, owner.raw, shape, recipe.gather, kind)?;
+        Ok(Allocation { storage, owner, twin, memory: None })
     }
 
     /// A zeroed GL object in memory of GL's own.

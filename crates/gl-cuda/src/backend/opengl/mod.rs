@@ -10,22 +10,23 @@ mod report;
 mod semaphores;
 mod shared;
 mod staged;
+mod twin;
 
 pub(crate) use adopt::Expectation;
 pub(crate) use availability::Policy;
 pub(crate) use options::Recipe;
-pub use options::{BufferOptions, ImageOptions};
+pub use options::{AdoptOptions, BufferOptions, ImageOptions};
 pub use report::Report;
 pub(crate) use semaphores::{CudaSemaphores, GlSemaphores, Rotation};
 
 use super::{
     Backend, Object, opengl::availability::Verdict, opengl::shared::SharedTransport,
-    opengl::staged::StagingBuffer, watchdog::Watch,
+    opengl::staged::StagingBuffer, opengl::twin::Twin, watchdog::Watch,
 };
 use crate::{
     cuda::{Context, ContextSource, CudaDevice, Driver, OwnedStream},
     gl::{Gl, GlObject, GlStorage, NameClaim, Owned},
-    types::{GlName, Life, Result, Transport, log_failure},
+    types::{GlName, Life, ObjectId, Result, Transport, log_failure},
 };
 use std::{
     cell::{Cell, OnceCell, RefCell},
@@ -64,14 +65,13 @@ pub(crate) struct GlEntry {
     storage_kind: Cell<GlStorage>,
     /// Deletes it, if it is ours.
     owner: RefCell<Option<Owned<GlObject>>>,
-    /// See `registered`.
-    stand_in: RefCell<Option<Owned<GlObject>>>,
+    twin: RefCell<Option<Twin>>,
     /// The memory object of a Shared one.
     memory: Option<Rc<Owned<u32>>>,
 }
 
 impl GlEntry {
-    fn new(object: GlObject, name_claim: NameClaim, stand_in: Option<Owned<GlObject>>) -> Self {
+    fn new(object: GlObject, name_claim: NameClaim, twin: Option<Twin>) -> Self {
         Self {
             object,
             recipe: None,
@@ -79,7 +79,7 @@ impl GlEntry {
             name_claim,
             storage_kind: Cell::new(GlStorage::Immutable),
             owner: RefCell::new(None),
-            stand_in: RefCell::new(stand_in),
+            twin: RefCell::new(twin),
             memory: None,
         }
     }
@@ -141,6 +141,17 @@ impl OpenGl {
         }
         let watch = Watch::start(&self.cuda)?;
         Ok(self.watch.get_or_init(|| Rc::new(watch)))
+    }
+
+    /// Refuses to give CUDA objects to write that could not come back.
+    pub(crate) fn check_writable<'a>(
+        &self,
+        objects: impl Iterator<Item = &'a Object<Self>>,
+    ) -> Result<()> {
+        for object in objects.filter(|object| !matches!(object.id, ObjectId::Buffer(_))) {
+            self.gl.check_writable(object.id, object.shape().image().format)?;
+        }
+        Ok(())
     }
 
     /// Calls `work` with the names of the buffers among `objects`.

@@ -1,6 +1,7 @@
-//! The options of created objects.
+//! The options of created and of adopted objects.
 
 use crate::types::{Error, Extent, Format, ImageShape, Result, Shape, Target, Transport};
+use std::ops::Range;
 
 /// All that decides a created object but its shape, kept for a resize.
 #[derive(Debug, Clone, Default)]
@@ -62,7 +63,8 @@ options! {
 }
 
 impl BufferOptions {
-    /// Lets `glMapBufferRange` map it, persistently too. That rules out the Shared transport.
+    /// Lets `glMapBufferRange` map it, persistently too. CUDA then works on a twin, as it does
+    /// for an adopted buffer of that kind.
     pub fn gl_mappable(self) -> Self {
         Self(Recipe { gl_mappable: true, ..self.0 })
     }
@@ -82,6 +84,51 @@ impl ImageOptions {
     /// Lets kernels call `tex2Dgather` on a 2D image.
     pub fn gather(self) -> Self {
         Self(Recipe { gather: true, ..self.0 })
+    }
+}
+
+/// Options for an adopted texture or renderbuffer.
+///
+/// ```no_run
+/// use gl_cuda::{AdoptOptions, format::Rgba8, target::Tex2d};
+/// # fn example(interop: &gl_cuda::Interop, name: gl_cuda::GlName) -> gl_cuda::Result<()> {
+/// // CUDA writes level 0, and GL makes the mipmaps from it, so they need not travel.
+/// let options = AdoptOptions::new().levels(0..1);
+/// let picture = interop.adopt_texture_with::<Tex2d, Rgba8>(name, options)?;
+/// # Ok(()) }
+/// ```
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct AdoptOptions {
+    pub(super) gather: bool,
+    pub(super) levels: Option<Range<u32>>,
+    pub(super) is_locked: bool,
+}
+
+impl AdoptOptions {
+    /// The defaults, under which you can do anything with the object between hand-overs.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Lets kernels call `tex2Dgather` on a 2D image.
+    pub fn gather(self) -> Self {
+        Self { gather: true, ..self }
+    }
+
+    /// Gives CUDA only these levels, by GL's numbers. The others are never copied or changed.
+    pub fn levels(self, levels: Range<u32>) -> Self {
+        Self { levels: Some(levels), ..self }
+    }
+
+    /// Registers a texture from `glTexImage` as it is, so that a hand-over copies nothing and costs
+    /// what the driver's own calls do.
+    ///
+    /// NVIDIA's driver then refuses whatever would give the texture new storage or other levels,
+    /// with a GL error. Make such calls inside [`Texture::respecify`](crate::Texture::respecify).
+    /// A texture that CUDA cannot register keeps its twin, and is not locked.
+    pub fn locked(self) -> Self {
+        Self { is_locked: true, ..self }
     }
 }
 

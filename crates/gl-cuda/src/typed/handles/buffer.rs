@@ -31,13 +31,28 @@ pub struct Buffer<T: Pod> {
 gl_handle!([T: Pod] Buffer<T>, BufferView<'m, T, A>, next);
 
 impl<T: Pod> Buffer<T> {
-    /// The number of elements, as of the last hand-over or refresh. It is never 0.
-    #[allow(clippy::len_without_is_empty)]
+    /// The number of elements, as of the last hand-over or refresh.
     pub fn len(&self) -> usize {
         self.handle.object().shape().bytes() / size_of::<T>()
     }
 
-    /// Replaces a created buffer with a zeroed one of `len` elements, under a new name.
+    /// Whether it had no elements then. An empty buffer can be handed over, and has an empty view.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Replaces a created buffer with one of `len` elements, under a new name. It keeps the
+    /// elements that fit, and any new ones are zeroed. The copy is made on the GPU.
+    ///
+    /// # Errors
+    /// As for [`resize`](Self::resize).
+    pub fn resize_and_keep(&mut self, len: usize) -> Result<()> {
+        self.handle = self.handle.resized_copy(Element::of::<T>()?, len)?;
+        Ok(())
+    }
+
+    /// Replaces a created buffer with a zeroed one of `len` elements, under a new name. To keep its
+    /// contents, use [`resize_and_keep`](Self::resize_and_keep).
     ///
     /// # Errors
     /// If it is adopted, or as for creating one. It is then unchanged.
@@ -51,7 +66,7 @@ impl Interop {
     /// Creates a zeroed buffer of `len` elements.
     ///
     /// # Errors
-    /// If `len` is 0 or too large, `T` has no size, or no transport works.
+    /// If `len` is too large, `T` has no size, or no transport works.
     pub fn create_buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         self.create_buffer_with(len, BufferOptions::new())
     }
@@ -72,7 +87,7 @@ impl Interop {
     /// Adopts a buffer of yours. It stays yours to resize and delete.
     ///
     /// # Errors
-    /// If there is no such buffer, it is empty or no whole number of `T`, or it has a handle.
+    /// If there is no such buffer, it is no whole number of `T`, or it has a handle.
     pub fn adopt_buffer<T: Pod>(&self, name: GlName) -> Result<Buffer<T>> {
         self.adopt_elements(name, None)
     }
@@ -97,7 +112,7 @@ impl Interop {
     ) -> Result<Buffer<T>> {
         let expectation = Expectation::Elements(Element::of::<T>()?, bytes);
         Ok(Buffer {
-            handle: self.registry_core().adopt(ObjectId::Buffer(name), expectation, false)?,
+            handle: self.registry_core().adopt(ObjectId::Buffer(name), expectation)?,
             _element: PhantomData,
         })
     }

@@ -2,7 +2,7 @@
 
 use crate::{
     backend::opengl::{BufferOptions, Expectation, OpenGl},
-    gl::GlImage,
+    gl::GlRegion,
     registry::Handle,
     typed::{Interop, PixelView},
     types::format::FormatType,
@@ -11,6 +11,9 @@ use crate::{
 use std::marker::PhantomData;
 
 /// A pixel buffer object: a picture in tightly packed rows, which kernels reach by pointer.
+///
+/// With a size of `[width, height, layers]` it holds a batch of pictures, one after another. A
+/// [`GlRegion`] fills one of them, or copies only a part of an image.
 ///
 /// ```no_run
 /// use gl_cuda::{GlImage, ReadOnly, format::Depth32F};
@@ -31,22 +34,23 @@ gl_handle!([F: FormatType] PixelBuffer<F>, PixelView<'m, F, A>, next_picture);
 picture_handle!([F: FormatType] PixelBuffer<F>);
 
 impl<F: FormatType> PixelBuffer<F> {
-    /// Copies an image of the same size into the buffer, on the GPU.
+    /// Copies an image, or a [part of one](GlRegion), of the same size into the buffer, on the GPU.
     ///
     /// The bytes are those of the driver's pack, whatever GL's state. A multisampled image is
     /// resolved, and GL converts between formats of one family: integer, depth, or other colour.
     ///
     /// # Errors
     /// If the image does not exist, differs in size or family, or is with CUDA.
-    pub fn read_from(&mut self, source: impl Into<GlImage>) -> Result<()> {
+    pub fn read_from(&mut self, source: impl Into<GlRegion>) -> Result<()> {
         self.handle.transfer_pixels(source.into(), Transfer::Read)
     }
 
-    /// Copies the buffer to an image of the same size, on the GPU.
+    /// Copies the buffer to an image, or a [part of one](GlRegion), of the same size, on the GPU.
+    /// Depths leave the stencil values beside them alone.
     ///
     /// # Errors
     /// As for [`read_from`](Self::read_from), or if the image is multisampled or compressed.
-    pub fn write_to(&self, destination: impl Into<GlImage>) -> Result<()> {
+    pub fn write_to(&self, destination: impl Into<GlRegion>) -> Result<()> {
         self.handle.transfer_pixels(destination.into(), Transfer::Write)
     }
 
@@ -101,7 +105,7 @@ impl Interop {
     ) -> Result<PixelBuffer<F>> {
         let expectation =
             Expectation::Picture(*Shape::pixel_buffer(format.into(), size.into())?.image());
-        let handle = self.registry_core().adopt(ObjectId::Buffer(name), expectation, false)?;
+        let handle = self.registry_core().adopt(ObjectId::Buffer(name), expectation)?;
         Ok(PixelBuffer { handle, _format: PhantomData })
     }
 }

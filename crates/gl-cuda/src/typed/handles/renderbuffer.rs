@@ -1,7 +1,7 @@
 //! Typed renderbuffers.
 
 use crate::{
-    backend::opengl::{Expectation, ImageOptions, OpenGl},
+    backend::opengl::{AdoptOptions, Expectation, ImageOptions, OpenGl},
     gl::GlImage,
     registry::Handle,
     typed::{ImageView, Interop},
@@ -10,7 +10,7 @@ use crate::{
 };
 use std::marker::PhantomData;
 
-/// A GL renderbuffer of format `F`. It is never Shared, so prefer a texture for speed.
+/// A GL renderbuffer of format `F`. It never lies in shared memory, so prefer a texture for speed.
 ///
 /// ```no_run
 /// use gl_cuda::{ReadOnly, Region, format::Rgba8};
@@ -81,9 +81,20 @@ impl Interop {
     /// # Errors
     /// As for [`adopt_texture`](Self::adopt_texture).
     pub fn adopt_renderbuffer<F: FormatType>(&self, name: GlName) -> Result<Renderbuffer<F>> {
-        let expectation = Expectation::Image { target: None, format: F::FORMAT };
-        let handle =
-            self.registry_core().adopt(ObjectId::Renderbuffer(name), expectation, false)?;
+        self.adopt_renderbuffer_with(name, AdoptOptions::new())
+    }
+
+    /// [`adopt_renderbuffer`](Self::adopt_renderbuffer) with options.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn adopt_renderbuffer_with<F: FormatType>(
+        &self,
+        name: GlName,
+        options: AdoptOptions,
+    ) -> Result<Renderbuffer<F>> {
+        let expectation = Expectation::Image { target: None, format: F::FORMAT, options };
+        let handle = self.registry_core().adopt(ObjectId::Renderbuffer(name), expectation)?;
         Ok(Renderbuffer { handle, _format: PhantomData })
     }
 }

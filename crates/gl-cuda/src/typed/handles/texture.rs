@@ -1,7 +1,7 @@
 //! Typed textures.
 
 use crate::{
-    backend::opengl::{Expectation, ImageOptions, OpenGl},
+    backend::opengl::{AdoptOptions, Expectation, ImageOptions, OpenGl},
     gl::GlImage,
     registry::Handle,
     typed::{ImageView, Interop},
@@ -43,6 +43,26 @@ impl<T: TargetType, F: FormatType> Texture<T, F> {
     /// The levels that CUDA sees: from the base level on, as far as the chain is complete.
     pub fn levels(&self) -> Range<u32> {
         self.handle.object().shape().image().levels()
+    }
+
+    /// Runs GL calls of yours that give an adopted texture new storage or other levels, and takes
+    /// on the result. NVIDIA's driver refuses such calls at other times if the texture is
+    /// [locked](AdoptOptions::locked). It waits for CUDA's work on the texture.
+    ///
+    /// ```no_run
+    /// use gl_cuda::{AdoptOptions, format::Rgba8, target::Tex2d};
+    /// # fn example(interop: &gl_cuda::Interop, name: gl_cuda::GlName, resize: impl Fn()) -> gl_cuda::Result<()> {
+    /// let mut picture = interop.adopt_texture_with::<Tex2d, Rgba8>(name, AdoptOptions::new().locked())?;
+    /// // `resize` is your own code, which calls glTexImage2D.
+    /// picture.respecify(|| resize())?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// If it is created, and `change` has then not run. Otherwise as for adopting what `change` has
+    /// left. The texture stays unlocked until it fits its handle again.
+    pub fn respecify<R>(&mut self, change: impl FnOnce() -> R) -> Result<R> {
+        self.handle.respecify(change)
     }
 
     /// Replaces a created texture with a zeroed one of this size, under a new name.
@@ -95,12 +115,12 @@ impl Interop {
     ///
     /// # Errors
     /// If there is no such texture, it has another target or format, it has no storage or a handle
-    /// already, or CUDA cannot take it. The message then names the way that works.
+    /// already, or its format or target is none of ours. The message then names the way that works.
     pub fn adopt_texture<T: TargetType, F: FormatType>(
         &self,
         name: GlName,
     ) -> Result<Texture<T, F>> {
-        self.adopt_any_texture(name, false)
+        self.adopt_texture_with(name, AdoptOptions::new())
     }
 
     /// [`adopt_texture`](Self::adopt_texture), for kernels that call `tex2Dgather` on it.
@@ -111,17 +131,21 @@ impl Interop {
         &self,
         name: GlName,
     ) -> Result<Texture<T, F>> {
-        self.adopt_any_texture(name, true)
+        self.adopt_texture_with(name, AdoptOptions::new().gather())
     }
 
-    fn adopt_any_texture<T: TargetType, F: FormatType>(
+    /// [`adopt_texture`](Self::adopt_texture) with options.
+    ///
+    /// # Errors
+    /// As there, or if it lacks one of the levels, or is no 2D image and is for gather.
+    pub fn adopt_texture_with<T: TargetType, F: FormatType>(
         &self,
         name: GlName,
-        gather: bool,
+        options: AdoptOptions,
     ) -> Result<Texture<T, F>> {
-        let expectation = Expectation::Image { target: T::TARGET, format: F::FORMAT };
+        let expectation = Expectation::Image { target: T::TARGET, format: F::FORMAT, options };
         Ok(Texture {
-            handle: self.registry_core().adopt(ObjectId::Texture(name), expectation, gather)?,
+            handle: self.registry_core().adopt(ObjectId::Texture(name), expectation)?,
             _types: PhantomData,
         })
     }

@@ -48,7 +48,7 @@ impl<'m, T: Pod, A: Access> BufferView<'m, T, A, Extent> {
         Self { address, len, view, size: view.shape().image().size, _types: PhantomData }
     }
 
-    /// The picture's width and height.
+    /// The picture's width and height, and its number of layers.
     pub fn size(&self) -> Extent {
         self.size
     }
@@ -60,7 +60,7 @@ impl<'m, T: Pod, A: Access, Size> BufferView<'m, T, A, Size> {
         self.len
     }
 
-    /// Only a slice of a view can be empty.
+    /// Whether it has no elements. Its address may then be null.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }

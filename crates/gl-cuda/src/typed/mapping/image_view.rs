@@ -134,7 +134,7 @@ impl<'m, F: FormatType, A: Access> ImageView<'m, F, A> {
     /// # Errors
     /// If the region is out of bounds, or CUDA fails.
     pub fn read(&self, region: Region) -> Result<Vec<F::Texel>> {
-        let (_, _, size) = region.resolve(self.shape())?;
+        let size = region.resolve(self.shape())?.size;
         let bytes = size.texels() * self.format().texel_bytes();
         let mut texels = zeroed_vec(bytes / size_of::<F::Texel>())?;
         self.read_into(region, &mut texels, Layout::PACKED)?;

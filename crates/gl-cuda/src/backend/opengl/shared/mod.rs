@@ -63,22 +63,30 @@ impl SharedTransport {
             }
         };
         let storage = Storage::shared(*shape, recipe.gather, memory, block);
-        Ok(Allocation { storage, owner, stand_in: None, memory: Some(gl_memory) })
+        Ok(Allocation { storage, owner, twin: None, memory: Some(gl_memory) })
     }
 }
 
-/// Why no driver can share such an object.
-fn refusal(shape: &Shape, recipe: &Recipe) -> Option<&'static str> {
-    let has_some_levels = |image: &ImageShape| {
-        let is_layered = matches!(image.target, Target::Cube | Target::Tex2dArray);
-        is_layered && (2..image.full_chain()).contains(&image.level_count)
-    };
+/// Whether GL and CUDA would space its layers differently, which they do unless it has one level or
+/// all of them.
+pub(super) fn has_unequal_layers(image: &ImageShape) -> bool {
+    let is_layered = matches!(image.target, Target::Cube | Target::Tex2dArray);
+    is_layered && (2..image.full_chain()).contains(&image.level_count)
+}
+
+/// Why no driver can put such an object in shared memory.
+pub(super) fn refusal(shape: &Shape, recipe: &Recipe) -> Option<&'static str> {
+    let image = if let Shape::Image(image) = shape { Some(image) } else { None };
     if recipe.renderbuffer {
         Some("GL has no renderbuffers on shared memory")
     } else if recipe.gl_mappable {
         Some("GL cannot map shared memory")
-    } else if shape.picture().is_some_and(has_some_levels) {
+    } else if image.is_some_and(has_unequal_layers) {
         Some("GL and CUDA space a texture's layers differently unless it has one level, or all")
+    } else if image
+        .is_some_and(|image| image.target == Target::Tex1d || image.format.is_converted())
+    {
+        Some("GL stores its texels in another way than CUDA is to see them")
     } else {
         None
     }

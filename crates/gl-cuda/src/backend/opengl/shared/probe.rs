@@ -10,8 +10,8 @@ use crate::{
     cuda::{Event, Stream},
     gl::Barriers,
     types::{
-        AccessMode, BufferShape, Deadline, Error, Extent, Format, ImageShape, Result, Shape,
-        Target, Transfer, Transport,
+        BufferShape, Deadline, Error, Extent, Format, ImageShape, Result, Shape, Target, Transfer,
+        Transport,
     },
 };
 use std::{cell::RefCell, collections::HashMap, sync::Arc, time::Duration};
@@ -52,6 +52,7 @@ impl SharedTransport {
             Target::Cube => [67, 67, 6],
             Target::Tex3d | Target::Tex2dArray => [67, 35, 5],
             Target::Tex2d | Target::Rectangle => [67, 35, 1],
+            Target::Tex1d => [67, 1, 1],
         });
         let mut sample = ImageShape { size, ..*like };
         sample.level_count = if has_levels { sample.full_chain() } else { 1 };
@@ -65,7 +66,7 @@ impl SharedTransport {
         let sample = self.create_unproven(backend, shape, recipe)?;
         let chunks = Chunk::all(sample.owner.raw, &sample.storage);
         let mut barriers = Barriers::default();
-        barriers.set([(sample.owner.raw, shape, AccessMode::ReadWrite)].into_iter());
+        barriers.add_written(sample.owner.raw, shape);
         let done = Arc::new(Event::new(&backend.cuda)?);
         let (mut gl_semaphores, cuda_semaphores) = GlSemaphores::new(backend, Rotation::One, done)?;
         // Whatever fails, CUDA must have finished with the sample and the semaphores.

@@ -4,7 +4,7 @@ use crate::{
     cuda::{CopyEnd, Stream, copy_box, copy_bytes},
     gl::{Gl, GlObject, Pixels},
     storage::Storage,
-    types::{BufferShape, GlName, ImageShape, Result, Shape, Slab, Transfer},
+    types::{BufferShape, Format, GlName, ImageShape, Result, Shape, Slab, Transfer},
 };
 
 /// The most bytes in a chunk. It also holds the longest row: 131,072 texels of 16 bytes.
@@ -69,8 +69,8 @@ impl<'a> Chunk<'a> {
                     let (from, to) = transfer.order(CopyEnd::device(cuda_address), host);
                     copy_bytes(from, to, len, stream)
                 }
-                Part::Texels(Slab { level, row, layer, size }) => {
-                    let texel = self.storage.texel(stream.context, level, [0, row, layer])?;
+                Part::Texels(Slab { level, origin, size }) => {
+                    let texel = self.storage.texel(stream.context, level, origin)?;
                     let (from, to) = transfer.order(texel, host);
                     copy_box(from, to, size, self.image().format.texel_bytes(), stream)
                 }
@@ -93,14 +93,17 @@ impl<'a> Chunk<'a> {
     }
 
     pub fn can_go_by_buffer(&self, gl: &Gl) -> bool {
-        matches!(self.part, Part::Bytes { .. }) || gl.can_pack(self.image().format)
+        // 24-bit depths are converted on the host.
+        let is_plain = |format: Format| gl.can_pack(format) && !format.is_24_bit();
+        matches!(self.part, Part::Bytes { .. }) || is_plain(self.image().format)
     }
 
     /// Queues GL's copy of the chunk to the start of `buffer`, or from there.
     pub fn gl_copy_by_buffer(&self, gl: &Gl, buffer: GlName, transfer: Transfer) -> Result<()> {
         match self.part {
             Part::Bytes { gl_offset, len, .. } => {
-                gl.copy_range(self.object.name(), gl_offset..gl_offset + len, buffer, transfer);
+                let (from, to) = transfer.order((self.object.name(), gl_offset), (buffer, 0));
+                gl.copy_between([from, to], len);
                 Ok(())
             }
             Part::Texels(slab) => {
