@@ -332,13 +332,17 @@ fn locked_texture_is_respecified_through_its_handle(rig: &Rig) -> Result<()> {
     carry(rig, &mut texture, image, 1)?;
 
     if !is_staged && !simulator::is_loaded() {
-        let code = rig.with_texture(TEXTURE_2D, image.name, |gl| unsafe {
-            let none = PixelUnpackData::Slice(None);
-            gl.tex_image_2d(TEXTURE_2D, 0, RGBA8 as i32, 9, 9, 0, RGBA, UNSIGNED_BYTE, none);
-            gl.get_error()
-        });
-        assert_eq!(code, INVALID_OPERATION, "the driver refuses it outside respecify");
-        carry(rig, &mut texture, image, 1)?;
+        for side in [1, 9] {
+            let code = rig.with_texture(TEXTURE_2D, image.name, |gl| unsafe {
+                let none = PixelUnpackData::Slice(None);
+                let internal = RGBA8 as i32;
+                gl.tex_image_2d(TEXTURE_2D, 0, internal, side, side, 0, RGBA, UNSIGNED_BYTE, none);
+                gl.get_error()
+            });
+            // The driver may take the same size again, but must then keep the memory.
+            assert!(side == 1 || code == INVALID_OPERATION, "it is refused outside respecify");
+            carry(rig, &mut texture, image, 1)?;
+        }
     }
     drop(texture);
     rig.respecify(image, RGBA8);

@@ -19,7 +19,9 @@ pub(crate) enum GlStorage {
     Persistent,
     /// A texture's, which the user can replace.
     Mutable,
-    /// A renderbuffer's, or that of a locked texture. The user can replace it, but not unnoticed.
+    /// The same, which the user has agreed to leave alone while it is registered.
+    Locked,
+    /// A renderbuffer's, which the user can replace even while it is registered.
     Replaceable,
     /// A buffer's, which the user can replace. It came from `glBufferData` with this usage hint.
     Hinted(u32),

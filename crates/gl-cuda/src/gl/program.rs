@@ -83,27 +83,34 @@ impl Gl {
         }
     }
 
-    /// Lets the caller use our programs. The guard puts the user's back. `None` if we have no
-    /// shaders, GL does not let us change the program now, or the user's could not be put back.
-    pub(super) fn keep_program(&self) -> Option<impl Sized + use<'_>> {
-        if !self.has_compute || self.integer(glow::TRANSFORM_FEEDBACK_ACTIVE) != 0 {
-            return None;
-        }
-        let gl = &self.glow;
-        let users = GlName::new(self.integer(glow::CURRENT_PROGRAM) as u32).map(NativeProgram);
+    fn current_program(&self) -> Option<glow::Program> {
+        GlName::new(self.integer(glow::CURRENT_PROGRAM) as u32).map(NativeProgram)
+    }
+
+    /// Whether we have shaders, GL lets us change the program now, and it would let us put the
+    /// user's back.
+    pub(super) fn can_change_program(&self) -> bool {
         // A program stays in use after it is deleted, or fails to link again, but only until
         // another takes its place.
         let can_be_restored = |program| {
             // SAFETY: the context is current, and each answer is one integer.
-            let get = |name| unsafe { gl.get_program_parameter_i32(program, name) };
+            let get = |name| unsafe { self.glow.get_program_parameter_i32(program, name) };
             get(glow::DELETE_STATUS) == 0 && get(glow::LINK_STATUS) != 0
         };
-        if !users.is_none_or(can_be_restored) {
+        self.has_compute
+            && self.integer(glow::TRANSFORM_FEEDBACK_ACTIVE) == 0
+            && self.current_program().is_none_or(can_be_restored)
+    }
+
+    /// Lets the caller use our programs, unless that cannot be. The guard puts the user's back.
+    pub(super) fn keep_program(&self) -> Option<impl Sized + use<'_>> {
+        if !self.can_change_program() {
             return None;
         }
+        let users = self.current_program();
         let subroutines = self.keep_subroutines(users);
         // SAFETY: the context is current.
-        let program = guard(users, |users| unsafe { gl.use_program(users) });
+        let program = guard(users, |users| unsafe { self.glow.use_program(users) });
         // A tuple drops from the left, so the program is back before its subroutines are set.
         Some((program, subroutines))
     }

@@ -23,7 +23,7 @@ const FEW: usize = 3;
 impl Gl {
     /// Whether `touch_by_shader` would work now.
     pub fn can_touch_by_shader(&self) -> bool {
-        self.keep_program().is_some() && self.program(Shader::IdleBuffers(1)).is_some()
+        self.can_change_program() && self.program(Shader::IdleBuffers(1)).is_some()
     }
 
     /// Gives the buffers to a shader that could write them. The driver then moves each to the GPU's

@@ -137,7 +137,7 @@ impl OpenGl {
                 if image.base_level != all.base_level {
                     storage_kind = GlStorage::Part;
                 } else if options.is_locked && storage_kind == GlStorage::Mutable {
-                    storage_kind = GlStorage::Replaceable;
+                    storage_kind = GlStorage::Locked;
                 }
                 Ok((Shape::Image(image), storage_kind))
             }

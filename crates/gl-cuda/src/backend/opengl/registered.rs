@@ -75,7 +75,10 @@ impl OpenGl {
             Shape::Image(cube) if cube.target == Target::Cube => {
                 Memory::Faces(MipmappedArray::zeroed(&self.cuda, cube, false, self.stream.get())?)
             }
-            _ => Memory::Mapped { offset, is_fixed: kind == GlStorage::Immutable },
+            _ => {
+                let is_fixed = matches!(kind, GlStorage::Immutable | GlStorage::Locked);
+                Memory::Mapped { offset, is_fixed }
+            }
         };
         let gl_context = Some(self.gl.identity.clone());
         Ok(Some(Storage::registered(*shape, gather, memory, resource, gl_context)))
