@@ -53,8 +53,7 @@ pub fn cases() -> Vec<Case> {
     let case = |(name, variants, scene)| {
         Case::new(format!("adopted/{name}"), variants, move |gpu, it| textures(gpu, it, scene))
     };
-    let buffer =
-        Case::new("adopted/persistent", &["raw", "default", "read-only", "not-mapped"], persistent);
+    let buffer = Case::new("adopted/persistent", &["raw", "default", "read-only"], persistent);
     scenes.into_iter().map(case).chain([buffer]).collect()
 }
 
@@ -191,7 +190,7 @@ fn textures(gpu: &Gpu, variant: &str, scene: Scene) -> Result<Timing> {
 fn persistent(gpu: &Gpu, variant: &str) -> Result<Timing> {
     const BYTES: usize = 16 << 20;
     let gl = &gpu.gl;
-    let own = Object::persistent(gpu, BYTES, variant != "not-mapped")?;
+    let own = Object::persistent(gpu, BYTES)?;
     let launch = |address| gpu.kernels.add(&gpu.stream, address, address, WORDS);
     if variant == "raw" {
         let other = Object::buffer(gpu, BYTES)?;
@@ -214,7 +213,7 @@ fn persistent(gpu: &Gpu, variant: &str) -> Result<Timing> {
         return round_trips(gpu, own.name, || Ok(timed(&mut turn)?.1));
     }
     let mut buffer = gpu.interop.adopt_buffer::<u32>(own.name)?;
-    if variant != "read-only" {
+    if variant == "default" {
         let mut turn = || launch(gpu.interop.map(&gpu.stream, &mut buffer)?.get().address());
         return round_trips(gpu, own.name, || Ok(timed(&mut turn)?.1));
     }

@@ -140,17 +140,15 @@ impl<'a> Object<'a> {
         }
     }
 
-    /// A buffer that can stay mapped for writing, as a program streams vertices through one.
-    pub fn persistent(gpu: &'a Gpu, bytes: usize, is_mapped: bool) -> Result<Self> {
+    /// A buffer that stays mapped for writing, as a program streams vertices through one.
+    pub fn persistent(gpu: &'a Gpu, bytes: usize) -> Result<Self> {
         let gl = &gpu.gl;
         let flags = glow::MAP_WRITE_BIT | glow::MAP_PERSISTENT_BIT | glow::MAP_COHERENT_BIT;
         unsafe {
             let buffer = gl.create_buffer().map_err(|it| anyhow!(it))?;
             gl.bind_buffer(glow::ARRAY_BUFFER, Some(buffer));
             gl.buffer_storage(glow::ARRAY_BUFFER, bytes.try_into()?, Some(&vec![0; bytes]), flags);
-            if is_mapped {
-                gl.map_buffer_range(glow::ARRAY_BUFFER, 0, bytes as i32, flags);
-            }
+            gl.map_buffer_range(glow::ARRAY_BUFFER, 0, bytes as i32, flags);
             Ok(Self { gpu, name: buffer.0, target: None })
         }
     }

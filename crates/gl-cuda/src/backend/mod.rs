@@ -55,6 +55,6 @@ impl<B: Backend> Object<B> {
     }
 
     pub fn goes_by(&self, transport: Transport) -> bool {
-        self.storage.borrow().goes_by(transport)
+        self.storage.borrow().carrier() == Some(transport)
     }
 }

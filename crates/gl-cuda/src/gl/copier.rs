@@ -229,23 +229,14 @@ impl Copier<'_> {
     /// `source` has the format of a twin, and `image` has `format`.
     fn write_from(&mut self, source: Part, image: Part, format: Format) -> Result<bool> {
         let gl = self.gl;
-        let (plane, slab) = image;
         if format.row().class == Class::Depth {
             let (Some(shaders), Some(depths)) = (&mut self.shaders, source.0.format) else {
                 return Ok(false);
             };
             return gl.draw_depths(&mut shaders.units, source, image, depths);
         }
-        // GL may store the others in fewer bits than their twins have.
-        if format.is_glsl_image() || format == Format::Srgb8Alpha8 {
-            let _bound = plane.is_texture().then(|| gl.bind(plane.target, plane.name()));
-            let access =
-                plane.is_texture().then(|| gl.level_access(plane, slab.level..=slab.level));
-            let filters = access.flatten().map(|access| gl.missing_filters(plane, access));
-            let _filters = filters.map(|filters| gl.set_filters(plane, filters));
-            if gl.copy_bits(source, image) {
-                return Ok(true);
-            }
+        if self.copy_bits_to(source, image) {
+            return Ok(true);
         }
         // A blit converts, so the twin must hold the same values. GLES would also encode sRGB.
         let is_srgb = format.row().class == Class::Srgb;
@@ -253,6 +244,20 @@ impl Copier<'_> {
         Ok(keeps_values
             && self.shaders.is_some()
             && gl.blit_unchecked(source, image, format).is_ok())
+    }
+
+    /// GL refuses this where it stores fewer bits than a twin has. NVIDIA's driver does not for RGB
+    /// or RGBA4, which spares a 3D texture a blit for each slice.
+    fn copy_bits_to(&self, source: Part, (plane, slab): Part) -> bool {
+        let gl = self.gl;
+        if !plane.is_texture() {
+            return gl.copy_bits(source, (plane, slab));
+        }
+        let _bound = gl.bind(plane.target, plane.name());
+        let access = gl.level_access(plane, slab.level..=slab.level);
+        let _filters =
+            access.map(|access| gl.set_filters(plane, gl.missing_filters(plane, access)));
+        gl.copy_bits(source, (plane, slab))
     }
 
     /// The driver packs and unpacks only buffers, so a twin's texels pass through one of ours.

@@ -83,12 +83,14 @@ impl Gl {
         !(self.is_es() && format.is_padded())
     }
 
-    /// Refuses an image that this GL could not write after CUDA has.
-    pub fn check_writable(&self, object: ObjectId, format: Format) -> Result<()> {
-        if self.is_es() && is_converted_depth(format) {
-            return Err(self.lacks(format!("write {format}; hand {object} over read-only")));
-        }
-        Ok(())
+    /// Refuses the images that this GL could not write after CUDA has.
+    pub fn check_writable(
+        &self,
+        mut images: impl Iterator<Item = (ObjectId, Format)>,
+    ) -> Result<()> {
+        let find = || images.find(|&(_, format)| is_converted_depth(format));
+        let Some((object, format)) = self.is_es().then(find).flatten() else { return Ok(()) };
+        Err(self.lacks(format!("write {format}; hand {object} over read-only")))
     }
 
     /// Refuses a copy between a plane and texels of `format` that GL cannot make. It converts only

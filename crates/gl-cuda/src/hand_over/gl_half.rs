@@ -46,7 +46,7 @@ impl GlHalf {
     ) -> Result<()> {
         self.prepare(backend, cuda)?;
         backend.check_writable(travelling(batch, Toward::Graphics))?;
-        if contents == Contents::Travel {
+        if contents == Contents::Travel && cuda.members.has_twins() {
             backend.copy_twins(travelling(batch, Toward::Cuda), Toward::Cuda)?;
         }
         if cuda.members.has(Transport::Staged) {
@@ -119,7 +119,7 @@ impl GlHalf {
         {
             gl_semaphores.wait(cuda_semaphores, &self.barriers)?;
         }
-        if contents == Contents::Travel {
+        if contents == Contents::Travel && cuda.members.has_twins() {
             backend.copy_twins(travelling(batch, Toward::Graphics), Toward::Graphics)?;
         }
         if has_staged || has_registered {

@@ -15,6 +15,7 @@ pub(crate) struct Member {
     pub id: ObjectId,
     pub access: AccessMode,
     pub original: Arc<Storage>,
+    carrier: Option<Transport>,
     mirror: Option<Arc<Storage>>,
     /// How the original is mapped now.
     mapped_as: Option<AccessMode>,
@@ -33,7 +34,7 @@ impl Member {
     }
 
     pub fn is(&self, transport: Transport) -> bool {
-        self.original.goes_by(transport)
+        self.carrier == Some(transport)
     }
 
     fn find_address(&mut self) -> Result<()> {
@@ -103,6 +104,7 @@ pub(crate) struct Members {
     pub lengths: Vec<usize>,
     /// Which transports occur, so that the others cost nothing.
     transports: [bool; 3],
+    has_twins: bool,
     /// Empty unless they are mapped.
     mapped: ResourceList,
 }
@@ -116,12 +118,21 @@ impl Members {
         self.transports[transport as usize]
     }
 
+    pub fn has_twins(&self) -> bool {
+        self.has_twins
+    }
+
     pub fn push(&mut self, id: ObjectId, original: Arc<Storage>, access: AccessMode) {
-        self.transports[original.transport as usize] |= original.goes_by(original.transport);
+        let carrier = original.carrier();
+        if let Some(transport) = carrier {
+            self.transports[transport as usize] = true;
+        }
+        self.has_twins |= original.is_twin;
         self.list.push(Member {
             id,
             access,
             original,
+            carrier,
             mirror: None,
             mapped_as: None,
             mapped_address: 0,
@@ -131,6 +142,7 @@ impl Members {
     /// Empties the list, and gives each storage to `retire`.
     pub fn clear(&mut self, mut retire: impl FnMut(Arc<Storage>)) {
         self.transports = [false; 3];
+        self.has_twins = false;
         self.mapped.clear();
         for member in self.list.drain(..) {
             retire(member.original);

@@ -45,6 +45,8 @@ pub(crate) struct Storage {
     pub shape: Shape,
     pub gather: bool,
     pub transport: Transport,
+    /// It is the storage of the object's twin.
+    pub is_twin: bool,
     /// The context that a Registered object of GL's needs current.
     gl_context: Option<ContextIdentity>,
     /// Follows the last hand-over's work on it.
@@ -64,6 +66,7 @@ impl Storage {
             shape,
             gather,
             transport,
+            is_twin: false,
             gl_context: None,
             last_use: Mutex::default(),
             last_use_address: AtomicUsize::default(),
@@ -118,9 +121,9 @@ impl Storage {
         Self::new(transport, shape, false, Memory::Empty)
     }
 
-    /// Whether a hand-over carries it by this transport. An empty buffer needs none.
-    pub fn goes_by(&self, transport: Transport) -> bool {
-        self.transport == transport && !matches!(self.memory, Memory::Empty)
+    /// The transport by which a hand-over carries it. An empty buffer needs none.
+    pub fn carrier(&self) -> Option<Transport> {
+        (!matches!(self.memory, Memory::Empty)).then_some(self.transport)
     }
 
     pub fn is_registered(&self) -> bool {

@@ -26,7 +26,7 @@ use super::{
 use crate::{
     cuda::{Context, ContextSource, CudaDevice, Driver, OwnedStream},
     gl::{Gl, GlObject, GlStorage, NameClaim, Owned},
-    types::{GlName, Life, ObjectId, Result, Transport, log_failure},
+    types::{GlName, Life, Result, Shape, Transport, log_failure},
 };
 use std::{
     cell::{Cell, OnceCell, RefCell},
@@ -148,10 +148,10 @@ impl OpenGl {
         &self,
         objects: impl Iterator<Item = &'a Object<Self>>,
     ) -> Result<()> {
-        for object in objects.filter(|object| !matches!(object.id, ObjectId::Buffer(_))) {
-            self.gl.check_writable(object.id, object.shape().image().format)?;
-        }
-        Ok(())
+        self.gl.check_writable(objects.filter_map(|object| match object.shape() {
+            Shape::Image(image) => Some((object.id, image.format)),
+            Shape::Buffer(_) => None,
+        }))
     }
 
     /// Calls `work` with the names of the buffers among `objects`.

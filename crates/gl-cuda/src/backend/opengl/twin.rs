@@ -68,6 +68,7 @@ impl OpenGl {
             (storage.ok_or_else(refused)?, Twin { object, _memory: None })
         };
         storage.shape = *shape;
+        storage.is_twin = true;
         Ok((storage, twin))
     }
 
