@@ -27,6 +27,7 @@ pub const TESTS: &[Test] = &[
     on!(each, things_drop_in_any_order).alone(),
     on!(each, things_drop_in_every_order).alone().long(),
     on!(each, new_gl_context_is_not_taken_for_a_dead_one).alone(),
+    on!([Shared, Staged], drop_after_a_hand_over_frees_the_memory_at_once),
     on!(each, resizes_leak_nothing),
     on!(each, ten_thousand_resizes_leak_nothing).long(),
     on!(each, an_interop_for_each_job_leaks_nothing),
@@ -124,6 +125,21 @@ fn new_gl_context_is_not_taken_for_a_dead_one(rig: &Rig) -> Result<()> {
         );
     }
     Ok(rig.context.make_current()?)
+}
+
+fn drop_after_a_hand_over_frees_the_memory_at_once(rig: &Rig) -> Result<()> {
+    const BYTES: isize = 32 << 20;
+    let mut pair =
+        (rig.interop.create_buffer::<u8>(BYTES as usize)?, rig.interop.create_buffer::<u32>(64)?);
+    for stream in [&rig.stream, &rig.interop.cuda().new_stream()?] {
+        rig.interop.map(stream, &mut pair)?.unmap()?;
+    }
+    let (large, mut small) = pair;
+    let before = Usage::now(rig)?;
+    drop(large);
+    let freed = before.gpu - Usage::now(rig)?.gpu;
+    assert!(freed >= BYTES / 2, "only {freed} bytes were freed");
+    assert_works(rig, &mut small)
 }
 
 fn resizes(rig: &Rig, rounds: usize) -> Result<()> {

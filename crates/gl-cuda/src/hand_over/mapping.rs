@@ -81,7 +81,10 @@ impl<B: GraphicsApi> MappingState<B> {
     }
 
     fn become_idle(&self, cuda: &mut CudaHalf) {
-        cuda.unload(drop);
+        // Most programs map the same objects again, and listing them anew is a tenth of the cost.
+        if !cuda.members.are_created_shared() {
+            cuda.unload(drop);
+        }
         self.batch.borrow_mut().clear();
         self.owed.set(None);
     }
@@ -108,6 +111,12 @@ impl<B: GraphicsApi> Loan<B> for MappingState<B> {
             Err(_) => {}
         }
         ended
+    }
+
+    fn forget_last_objects(&self) {
+        if self.is_idle() {
+            self.cuda.lock().unload(drop);
+        }
     }
 }
 
@@ -171,15 +180,21 @@ impl<B: GraphicsApi> Mapper<B> {
         let unused = idle.clone().find(|(_, state)| state.cuda.lock().is_unused());
         let state = match unused.or(idle.next().filter(|_| is_full)) {
             Some((index, _)) => states.remove(index),
-            None => Rc::new(MappingState {
-                cuda: Arc::new(Mutex::new(CudaHalf::new(self.registry.cuda())?)),
-                graphics: RefCell::default(),
-                batch: RefCell::default(),
-                owed: Cell::new(None),
-            }),
+            None => self.new_state()?,
         };
         // The one that has gone longest without a new stream stays first.
         states.push(state.clone());
+        Ok(state)
+    }
+
+    fn new_state(&self) -> Result<Rc<MappingState<B>>> {
+        let state = Rc::new(MappingState {
+            cuda: Arc::new(Mutex::new(CudaHalf::new(self.registry.cuda())?)),
+            graphics: RefCell::default(),
+            batch: RefCell::default(),
+            owed: Cell::new(None),
+        });
+        self.registry.add_loan(Rc::<MappingState<B>>::downgrade(&state));
         Ok(state)
     }
 }
@@ -189,7 +204,8 @@ impl<B: GraphicsApi> Drop for Mapper<B> {
         drop_returned_values();
         for state in self.states.take() {
             // If a forgotten mapping cannot end yet, the registry keeps it.
-            _ = self.registry.end_loan(state);
+            _ = self.registry.end_loan(state.clone());
+            state.forget_last_objects();
         }
     }
 }

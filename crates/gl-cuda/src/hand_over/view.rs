@@ -63,10 +63,12 @@ impl<'m> View<'m> {
         Self { member, streams }
     }
 
+    #[inline]
     fn storage(self) -> &'m Arc<Storage> {
         self.member.storage()
     }
 
+    #[inline]
     pub fn shape(self) -> &'m Shape {
         &self.storage().shape
     }

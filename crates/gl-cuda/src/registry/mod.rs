@@ -10,11 +10,18 @@ use crate::{
     cuda::{Context, Current},
     types::{Error, ObjectId, ObjectInfo, Result, drop_returned_values},
 };
-use std::{cell::RefCell, collections::HashMap, rc::Rc, sync::Arc};
+use std::{
+    cell::RefCell,
+    collections::HashMap,
+    rc::{Rc, Weak},
+    sync::Arc,
+};
 
 pub(crate) struct Registry<B: Backend> {
     /// Mappings that could not be handed back when they ended.
     unfinished: RefCell<Vec<Rc<dyn Loan<B>>>>,
+    /// All mappings, since one that has ended can still hold its objects' storage.
+    loans: RefCell<Vec<Weak<dyn Loan<B>>>>,
     records: RefCell<HashMap<ObjectId, Rc<Record<B>>>>,
     /// Objects whose handles are gone, and that could not be released then.
     dropped: RefCell<Vec<Rc<Record<B>>>>,
@@ -25,6 +32,7 @@ impl<B: Backend> Registry<B> {
     pub fn new(backend: B) -> Rc<Self> {
         Rc::new(Self {
             unfinished: RefCell::default(),
+            loans: RefCell::default(),
             records: RefCell::default(),
             dropped: RefCell::default(),
             backend,
@@ -63,6 +71,10 @@ impl<B: Backend> Registry<B> {
         Ok(())
     }
 
+    pub fn add_loan(&self, loan: Weak<dyn Loan<B>>) {
+        self.loans.borrow_mut().push(loan);
+    }
+
     /// Hands a mapping's objects back. If that fails, later calls try again.
     pub fn end_loan(&self, loan: Rc<dyn Loan<B>>) -> Result<()> {
         self.unfinished.borrow_mut().retain(|other| !Rc::ptr_eq(other, &loan));
@@ -86,6 +98,9 @@ impl<B: Backend> Registry<B> {
     fn release(&self, record: Rc<Record<B>>) {
         if self.reclaim(&record).is_err_and(|error| !error.is_ending()) {
             return self.dropped.borrow_mut().push(record);
+        }
+        for loan in self.loans.borrow().iter().filter_map(Weak::upgrade) {
+            loan.forget_last_objects();
         }
         let object = &record.object;
         if !object.is_displaced.get() {

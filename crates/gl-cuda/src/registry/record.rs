@@ -14,6 +14,9 @@ pub(crate) trait Loan<B> {
     /// After an error it can be called again, unless CUDA's context has ended. The objects then
     /// count as handed back.
     fn hand_back(&self, backend: &B) -> Result<()>;
+
+    /// Lets go of any storage that it has kept since its hand-back.
+    fn forget_last_objects(&self);
 }
 
 pub(crate) enum Holder<B> {

@@ -24,11 +24,13 @@ pub(crate) struct Member {
 
 impl Member {
     /// What CUDA's work goes to.
+    #[inline]
     pub fn storage(&self) -> &Arc<Storage> {
         self.mirror.as_ref().unwrap_or(&self.original)
     }
 
     /// Where a buffer starts, while it is with CUDA.
+    #[inline]
     pub fn address(&self) -> u64 {
         self.storage().fixed_address().unwrap_or(self.mapped_address)
     }
@@ -120,6 +122,11 @@ impl Members {
 
     pub fn has_twins(&self) -> bool {
         self.has_twins
+    }
+
+    /// Only such objects keep their memory for as long as they live, with no registration to undo.
+    pub fn are_created_shared(&self) -> bool {
+        !self.has_twins && !self.has(Transport::Registered) && !self.has(Transport::Staged)
     }
 
     pub fn push(&mut self, id: ObjectId, original: Arc<Storage>, access: AccessMode) {

@@ -174,6 +174,7 @@ impl Storage {
     }
 
     /// A buffer's address, unless it is known only while the buffer is mapped.
+    #[inline]
     pub fn fixed_address(&self) -> Option<u64> {
         match &self.memory {
             Memory::Linear(memory) => Some(memory.address),

@@ -245,6 +245,7 @@ impl Shape {
         }))
     }
 
+    #[inline]
     pub fn bytes(&self) -> usize {
         match self {
             Self::Buffer(buffer) => buffer.bytes,

@@ -52,6 +52,7 @@ impl<'m> Cursor<'m> {
         Self { members: members.list().iter(), lengths: members.lengths.iter(), streams }
     }
 
+    #[inline]
     pub fn next(&mut self) -> View<'m> {
         View::new(self.members.next().expect("the same type collected the members"), self.streams)
     }
