@@ -16,6 +16,7 @@ use gl_cuda_tests::{
 pub const TESTS: &[Test] = &[
     on!(each, texture_parameters_change_no_texel_and_are_kept),
     on!(each, every_srgb_byte_arrives_as_it_is),
+    on!(each, generated_srgb_mipmaps_arrive_as_gl_has_them),
     on!(each, unsized_textures_carry_a_pattern_whatever_was_uploaded),
     on!(each, legacy_formats_are_adopted_as_red_and_green),
     on!(each, depths_travel_and_the_stencil_stays),
@@ -77,6 +78,26 @@ fn every_srgb_byte_arrives_as_it_is(rig: &Rig) -> Result<()> {
     let mut texture = adopt(rig, image)?;
     assert_eq!(rig.interop.map(&rig.stream, &mut texture)?.get().read(Region::ALL)?, texels);
     assert_eq!(rig.read_image(image), texels);
+    Ok(())
+}
+
+/// NVIDIA's filter can change the darkest colours, so GL's own result is the measure.
+fn generated_srgb_mipmaps_arrive_as_gl_has_them(rig: &Rig) -> Result<()> {
+    let mut changed_by_gl = Vec::new();
+    for byte in 0..64 {
+        let image = rig.new_image(Some(Target::Tex2d), Format::Srgb8Alpha8, [13, 7], 2);
+        let mut texture = adopt(rig, image)?;
+        rig.interop.map(&rig.stream, &mut texture)?.unmap()?;
+        rig.write_image(image, &[byte; 13 * 7 * 4]);
+        rig.with_texture(TEXTURE_2D, image.name, |gl| unsafe { gl.generate_mipmap(TEXTURE_2D) });
+        let generated = rig.read_image(image.mip(1));
+        if generated.iter().any(|&channel| channel != byte) {
+            changed_by_gl.push(byte);
+        }
+        let mut mapping = rig.interop.map(&rig.stream, &mut texture)?;
+        assert_eq!(mapping.get().read(Region::level(1))?, generated);
+    }
+    println!("glGenerateMipmap has changed the colours {changed_by_gl:?}");
     Ok(())
 }
 

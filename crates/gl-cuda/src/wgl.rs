@@ -2,7 +2,7 @@
 
 use crate::{
     cuda::{CudaDevice, Driver},
-    gl::ContextHandle,
+    gl::WindowSystem,
     types::{Error, Result},
 };
 use std::ffi::{CStr, c_void};
@@ -22,7 +22,7 @@ pub struct Gpu {
 /// # Errors
 /// If no GL context is current, or CUDA does not start.
 pub fn gpus() -> Result<Option<Vec<Gpu>>> {
-    let context = ContextHandle::current()?;
+    let context = WindowSystem::current()?;
     // SAFETY: this is the current context's own loader.
     unsafe { gpus_from_loader(|name| context.function(name)) }
 }
@@ -38,7 +38,7 @@ pub unsafe fn gpus_from_loader(
     loader: impl FnOnce(&CStr) -> *const c_void,
 ) -> Result<Option<Vec<Gpu>>> {
     type Enumerate = Option<unsafe extern "system" fn(u32, *mut *mut c_void) -> i32>;
-    ContextHandle::current()?;
+    WindowSystem::current()?;
     // SAFETY: the caller's promise; the signature is the extension's.
     let found =
         unsafe { std::mem::transmute::<*const c_void, Enumerate>(loader(c"wglEnumGpusNV")) };

@@ -119,7 +119,7 @@ pub struct ImageObject<'t> {
     pub tools: &'t Tools<'t>,
     pub target: Target,
     pub levels: Vec<Level>,
-    kind: ImageKind,
+    pub kind: ImageKind,
     /// By level and layer.
     framebuffers: RefCell<HashMap<(u32, i32), Framebuffer>>,
 }

@@ -166,7 +166,11 @@ impl ImageWrite {
         // GL does not specify the mipmap filter, but any filter keeps a single colour.
         let is_one_colour =
             matches!(self, Self::ClearTexImage | Self::ClearFramebuffer | Self::GenerateMipmap);
-        let colour = random.u32(..);
+        let mut colour = random.u32(..);
+        if self == Self::GenerateMipmap && object.kind == ImageKind::Srgb {
+            // NVIDIA's does not keep the darkest in sRGB, which `twins::` tests on their own.
+            colour |= 0x4040_4040;
+        }
         let base = object.levels[0];
         let all_rows = |&level: &Level| (level, 0..sides(level)[1]);
         let part = (base, 1..2);
