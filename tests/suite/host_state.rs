@@ -214,10 +214,9 @@ fn scissors_and_window_rectangles_are_kept_and_ignored(rig: &Rig) -> Result<()> 
     let mut pixels = rig.interop.create_pixel_buffer(Rgba8, [4, 4])?;
     rig.gl(|gl| unsafe {
         let is_enabled: unsafe extern "system" fn(u32, u32) -> u8 = rig.function(c"glIsEnabledi");
+        let has_rectangles = gl.supported_extensions().contains("GL_EXT_window_rectangles");
         let set_rectangles: Option<unsafe extern "system" fn(u32, i32, &[i32; 4])> =
-            rig.function(c"glWindowRectanglesEXT");
-        let set_rectangles = set_rectangles
-            .filter(|_| gl.supported_extensions().contains("GL_EXT_window_rectangles"));
+            has_rectangles.then(|| rig.function(c"glWindowRectanglesEXT"));
         for viewport in [0, 1] {
             let texels = [[viewport as u8 + 1; 4]; 16];
             rig.interop.map(&rig.stream, &mut pixels)?.get().write(&texels)?;
