@@ -8,6 +8,7 @@
 mod adopted;
 mod ages;
 mod calls;
+mod convert;
 mod depth;
 mod frames;
 mod gpu;
@@ -29,7 +30,6 @@ use gpu::Gpu;
 use measure::Timing;
 use report::Row;
 use std::path::PathBuf;
-use targets::TARGETS;
 
 #[derive(Parser)]
 struct Arguments {
@@ -125,6 +125,7 @@ fn all_cases() -> Vec<Case> {
         latest::cases,
         adopted::cases,
         depth::cases,
+        convert::cases,
         staged::cases,
         calls::cases,
         sweep::cases,
@@ -149,7 +150,8 @@ fn choose(mut cases: Vec<Case>, filter: &str) -> Result<Vec<Case>> {
 pub fn run() -> Result<()> {
     let arguments = Arguments::parse();
     let cases = all_cases();
-    targets::ensure_names_exist(TARGETS, &cases)?;
+    let targets = targets::all();
+    targets::ensure_names_exist(&targets, &cases)?;
     let cases = choose(cases, &arguments.filter.unwrap_or_default())?;
     let gpu = Gpu::new(arguments.smoke)?;
     let (name, driver) = gpu.names();
@@ -159,7 +161,7 @@ pub fn run() -> Result<()> {
         rows.extend(case.measure(&gpu)?);
         report::print_case(&rows, &case.name);
     }
-    let verdicts = targets::judge(TARGETS, &cases, &rows);
+    let verdicts = targets::judge(&targets, &cases, &rows);
     if !arguments.smoke {
         println!();
         for verdict in &verdicts {

@@ -32,7 +32,7 @@ pub struct Target {
     rule: Rule,
 }
 
-pub const TARGETS: &[Target] = &[
+const HAND_OVERS: &[Target] = &[
     gain("map/4KiB", "registered", "raw", 1.0 / 1.03),
     gain("map/4KiB", "shared", "raw", 1.0 / 1.03),
     gain("map/4KiB", "foreign-stream", "raw", 1.0 / 1.03),
@@ -84,6 +84,24 @@ pub const TARGETS: &[Target] = &[
     same_among_many("registered"),
     same_among_many("shared"),
 ];
+
+macro_rules! close_to_a_copy {
+    ($($tensor:literal)*) => {&[$(
+        gain(concat!("convert/write/", $tensor), "texture", "copy", 1.0 / 1.3),
+        gain(concat!("convert/write/", $tensor), "pixel-buffer", "copy", 1.0 / 1.3),
+        gain(concat!("convert/read/", $tensor), "texture", "copy", 1.0 / 1.3),
+        gain(concat!("convert/read/", $tensor), "pixel-buffer", "copy", 1.0 / 1.3),
+    )*]};
+}
+
+const CONVERSIONS: &[Target] = close_to_a_copy!(
+    "u8-hw" "u8-hwc" "u8-chw" "u16-hw" "u16-hwc" "u16-chw" "u32-hw" "i32-hw"
+    "f16-hw" "f16-hwc" "f16-chw" "bf16-hw" "bf16-hwc" "bf16-chw" "f32-hw" "f32-hwc" "f32-chw"
+);
+
+pub fn all() -> Vec<Target> {
+    [HAND_OVERS, CONVERSIONS].concat()
+}
 
 /// In `case`, the variant `ours` is at least `least` times as fast as `baseline`.
 const fn gain(
@@ -204,7 +222,7 @@ mod tests {
 
     /// What `--check` makes of these results, with the real cases and targets.
     fn check(filter: &str, rows: &[Row]) -> Result<()> {
-        ensure_met(&judge(TARGETS, &choose(all_cases(), filter)?, rows))
+        ensure_met(&judge(&all(), &choose(all_cases(), filter)?, rows))
     }
 
     fn assert_fails(outcome: Result<()>, words: &str) {
@@ -223,7 +241,7 @@ mod tests {
 
     #[test]
     fn every_target_names_what_exists_and_runs_by_default() -> Result<()> {
-        ensure_names_exist(TARGETS, &choose(all_cases(), "")?)
+        ensure_names_exist(&all(), &choose(all_cases(), "")?)
     }
 
     #[test]

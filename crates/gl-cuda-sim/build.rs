@@ -8,7 +8,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=host");
     // A new kernel file comes with a new PTX, which `cargo xtask kernels` marks by touching this.
     println!("cargo::rerun-if-changed=build.rs");
-    let patterns = ["examples/*/src/*.cu", "tests/src/*.cu", "benches/src/*.cu"];
+    let patterns = [
+        "examples/*/src/*.cu",
+        "tests/src/*.cu",
+        "benches/src/*.cu",
+        "crates/gl-cuda/src/cuda/*.cu",
+    ];
     let root = glob::Pattern::escape(&root.to_string_lossy());
     let files =
         patterns.iter().flat_map(|pattern| glob::glob(&format!("{root}/{pattern}"))).flatten();

@@ -14,5 +14,6 @@ pages! {
     first_kernel: "docs/first-kernel.md",
     guide: "docs/guide.md",
     rings: "docs/rings.md",
+    tensors: "docs/tensors.md",
     windows: "docs/windows.md",
 }

@@ -30,6 +30,7 @@ mod ring;
 mod share_groups;
 mod sources;
 mod stress;
+mod tensors;
 mod twins;
 mod viewer;
 #[cfg(windows)]
@@ -49,6 +50,7 @@ fn main() -> gl_cuda_tests::Result<std::process::ExitCode> {
         pixel_buffers::TESTS,
         pixel_regions::TESTS,
         twins::TESTS,
+        tensors::TESTS,
         resizes::TESTS,
         share_groups::TESTS,
         registry::TESTS,

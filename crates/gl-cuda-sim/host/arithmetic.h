@@ -45,6 +45,25 @@ inline float __int_as_float(int bits) { return gl_cuda_sim::argument<float>(&bit
 inline unsigned __float_as_uint(float x) { return gl_cuda_sim::argument<unsigned>(&x); }
 inline int __float_as_int(float x) { return gl_cuda_sim::argument<int>(&x); }
 
+// These round to the nearest, saturate, and make NaN 0.
+inline unsigned __float2uint_rn(float x) { return x >= 0x1p32f ? UINT32_MAX : x > 0 ? (unsigned)rintf(x) : 0; }
+inline int __float2int_rn(float x) { return x >= 0x1p31f ? INT32_MAX : x < -0x1p31f ? INT32_MIN : x == x ? (int)rintf(x) : 0; }
+
+// The functions of NVIDIA's device library that convert halves, which a kernel declares itself.
+extern "C" float __nv_half2float(unsigned short bits) {
+    int exponent = bits >> 10 & 31, mantissa = bits & 1023;
+    float size = exponent == 31 ? (mantissa ? NAN : INFINITY) : ldexpf(mantissa + (exponent ? 1024 : 0), max(exponent, 1) - 25);
+    return bits >> 15 ? -size : size;
+}
+
+extern "C" unsigned short __nv_float2half_rn(float x) {
+    if (x != x) return 0x7fff;
+    float size = fminf(fabsf(x), 65536);
+    int exponent = size < 0x1p-14f ? -14 : ilogbf(size);
+    // A mantissa that rounds up to 2048 carries into the exponent, as far as infinity.
+    return (signbit(x) ? 0x8000 : 0) + ((exponent + 14) << 10) + (int)rintf(ldexpf(size, 10 - exponent));
+}
+
 // Macros, since some C libraries declare these names for themselves.
 #define rsqrtf(x) (1 / sqrtf(x))
 #define __sinf sinf

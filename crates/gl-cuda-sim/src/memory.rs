@@ -1,9 +1,11 @@
 //! "Device" memory, which is the host's, and linear copies.
 
 use crate::state::{Handle, Outcome, Sim, ensure};
+use cudarc::driver::sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
 use gl_cuda_sys::CUresult;
 use std::{
     alloc::{Layout, alloc, dealloc},
+    cell::Cell,
     rc::Rc,
 };
 
@@ -16,6 +18,8 @@ pub const CAPACITY: usize = 1 << 30;
 pub struct Bytes {
     pub start: *mut u8,
     layout: Layout,
+    /// The device of the context that called `cuMemAlloc`. Other memory serves any.
+    device: Cell<Option<i32>>,
 }
 
 impl Bytes {
@@ -28,7 +32,7 @@ impl Bytes {
             let start = alloc(layout);
             ensure(!start.is_null(), CUresult::ERROR_OUT_OF_MEMORY)?;
             start.write_bytes(POISON, len);
-            Ok(Rc::new(Self { start, layout }))
+            Ok(Rc::new(Self { start, layout, device: Cell::new(None) }))
         }
     }
 
@@ -120,7 +124,10 @@ driver! { sim;
     Context fn cuMemAlloc_v2(address: *mut u64, len: usize) {
         ensure(!sim.settings.memory_is_full, CUresult::ERROR_OUT_OF_MEMORY)?;
         sim.disturb_captures()?;
-        Bytes::poisoned(len).map(|bytes| *address = sim.expose(bytes))
+        let bytes = Bytes::poisoned(len)?;
+        bytes.device.set(Some(sim.context()?.device));
+        *address = sim.expose(bytes);
+        Ok(())
     }
     Context fn cuMemHostAlloc(address: *mut u64, len: usize, _flags: u32) {
         sim.disturb_captures()?;
@@ -131,6 +138,13 @@ driver! { sim;
     }
     Release fn cuMemFreeHost(address: u64) {
         sim.free(address)
+    }
+    Context fn cuPointerGetAttribute(ordinal: *mut i32, attribute: u32, address: u64) {
+        ensure(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL as u32, CUresult::ERROR_NOT_SUPPORTED)?;
+        sim.range(address, 1).or(Err(CUresult::ERROR_INVALID_VALUE))?;
+        let owner = sim.allocations.range(..=address).next_back().and_then(|it| it.1.device.get());
+        *ordinal = owner.unwrap_or(sim.context()?.device);
+        Ok(())
     }
     Context fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize) {
         let used: usize = sim.allocations.values().map(|it| it.len()).sum();

@@ -72,8 +72,9 @@ pub use typed::{
     VideoFrame, VideoView, ViewIter, Views, Writable, WriteDiscard, ring,
 };
 pub use types::{
-    Error, ErrorKind, Extent, Format, GlName, Layout, ObjectId, ObjectInfo, ObjectState, Region,
-    Result, Target, Transport, format, target,
+    Conversion, ElementType, Error, ErrorKind, Extent, Format, GlName, Layout, ObjectId,
+    ObjectInfo, ObjectState, RawTensor, Region, Result, Target, TensorElement, TensorLayout,
+    TensorShape, Transport, format, target,
 };
 
 /// Asks a Windows laptop with two GPUs to run this program's OpenGL and Direct3D on NVIDIA's.

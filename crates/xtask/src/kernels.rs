@@ -15,6 +15,13 @@ use std::{
 const NVRTC: &str = "nvidia-cuda-nvrtc-cu12==12.1.105";
 const ARCHITECTURE: &str = "--gpu-architecture=compute_70";
 
+/// The library's own kernels must load wherever the library does. So they are built for the oldest
+/// GPUs that the compiler knows, and declare the PTX version of CUDA 11.0, which has all they use.
+const LIBRARY_FOLDER: &str = "crates/gl-cuda/src/cuda";
+const LIBRARY_ARCHITECTURE: &str = "--gpu-architecture=compute_50";
+const COMPILERS_VERSION: &str = "\n.version 8.1\n";
+const LIBRARY_VERSION: &str = "\n.version 7.0\n";
+
 /// Headers that `.cu` files include by habit. NVRTC and the simulator have what kernels need of them
 /// built in, so both are given empty ones.
 pub(crate) const IMPLIED_HEADERS: &[&str] = &[
@@ -60,7 +67,12 @@ fn stamp(source: &str) -> String {
 
 /// Every kernel file, and whether its PTX is up to date.
 pub fn survey() -> Result<Vec<(PathBuf, bool)>> {
-    let files = [matches(root(), "examples/*/src/*.cu")?, matches(root(), "*/src/*.cu")?].concat();
+    let files = [
+        matches(root(), "examples/*/src/*.cu")?,
+        matches(root(), "*/src/*.cu")?,
+        matches(&root().join(LIBRARY_FOLDER), "*.cu")?,
+    ]
+    .concat();
     let check = |file: PathBuf| {
         let ptx = fs::read_to_string(file.with_extension("ptx")).unwrap_or_default();
         let is_fresh = ptx.starts_with(&stamp(&read_source(&file)?));
@@ -116,8 +128,9 @@ fn compile(source: &str, file: &Path) -> Result<String> {
     let name = CString::new(file.file_name().unwrap_or_default().as_encoded_bytes())?;
     let headers = write_headers()?;
     let include = |folder: &Path| CString::new(format!("--include-path={}", folder.display()));
+    let is_librarys = std::path::absolute(file)?.with_file_name("").ends_with(LIBRARY_FOLDER);
     let options = [
-        CString::new(ARCHITECTURE)?,
+        CString::new(if is_librarys { LIBRARY_ARCHITECTURE } else { ARCHITECTURE })?,
         include(&std::path::absolute(file)?.with_file_name(""))?,
         include(headers.path())?,
     ];
@@ -160,6 +173,7 @@ fn compile(source: &str, file: &Path) -> Result<String> {
                 Ok(String::from_utf8(bytes)?.trim_end_matches(['\0', '\n']).to_owned() + "\n")
             };
         ensure!(status == 0, "{}", text("ProgramLog")?);
-        text("PTX")
+        let ptx = text("PTX")?;
+        Ok(if is_librarys { ptx.replacen(COMPILERS_VERSION, LIBRARY_VERSION, 1) } else { ptx })
     }
 }

@@ -2,7 +2,8 @@
 
 use anstream::println;
 use gl_cuda::{
-    BufferOptions, Interop, Transport,
+    BufferOptions, Conversion, Interop, Transport,
+    format::R8,
     glow::{self, HasContext},
     headless::Headless,
 };
@@ -37,26 +38,31 @@ fn examine() -> gl_cuda::Result<bool> {
     Ok(any_works)
 }
 
-/// GL writes, CUDA reads that and writes it back reversed, and GL reads.
+/// GL writes a picture, CUDA converts it to floats and back upside down, and GL reads.
 fn round_trip(
     gl: &glow::Context,
     interop: &Interop,
     transport: Transport,
 ) -> gl_cuda::Result<bool> {
-    let (sent, mut received): (Vec<u8>, _) =
-        ((0..=255).cycle().take(9999).collect(), vec![0; 9999]);
+    const WIDTH: usize = 101;
+    const HEIGHT: usize = 99;
+    let sent: Vec<u8> = (0..=255).cycle().take(WIDTH * HEIGHT).collect();
+    let mut received = vec![0; sent.len()];
+    let options = BufferOptions::new().transport(transport);
     let mut buffer =
-        interop.create_buffer_with::<u8>(sent.len(), BufferOptions::new().transport(transport))?;
+        interop.create_pixel_buffer_with(R8, [WIDTH as u32, HEIGHT as u32], options)?;
     // SAFETY: the context is current, and the data fits.
     unsafe {
         gl.bind_buffer(glow::ARRAY_BUFFER, Some(glow::NativeBuffer(buffer.name())));
         gl.buffer_sub_data_u8_slice(glow::ARRAY_BUFFER, 0, &sent);
     }
-    let mut mapping = interop.map(&interop.cuda().new_stream()?, &mut buffer)?;
-    let reversed: Vec<_> = mapping.get().read()?.into_iter().rev().collect();
-    mapping.get().write(&reversed)?;
+    let stream = interop.cuda().new_stream()?;
+    let mut tensor = stream.alloc_zeros::<f32>(sent.len())?;
+    let mut mapping = interop.map(&stream, &mut buffer)?;
+    mapping.get().read_tensor(&mut tensor, [HEIGHT, WIDTH], Conversion::new())?;
+    mapping.get().write_tensor(&tensor, [HEIGHT, WIDTH], Conversion::new().flip(false))?;
     mapping.unmap()?;
     // SAFETY: as above.
     unsafe { gl.get_buffer_sub_data(glow::ARRAY_BUFFER, 0, &mut received) };
-    Ok(received.iter().eq(sent.iter().rev()))
+    Ok(received.chunks(WIDTH).eq(sent.chunks(WIDTH).rev()))
 }

@@ -1,10 +1,11 @@
 //! The CUDA context of an `Interop`. Every call and every release enters it here, which is where
 //! a fault or a reset is noticed.
 
-use super::{CudaDevice, Current, Driver, Raw, driver::check};
+use super::{CudaDevice, Current, Driver, Raw, convert::Converter, driver::check};
 use crate::types::{Error, Life, Result, is_any_gl_stuck, log_failure};
 use cudarc::driver::{CudaContext, sys};
 use gl_cuda_sys::{CUdevice, CUresult};
+use parking_lot::Mutex;
 use std::{mem::ManuallyDrop, sync::Arc};
 
 /// Where the context comes from.
@@ -71,6 +72,8 @@ pub(crate) struct Context {
     /// A primary context keeps its handle through a reset, and gets a new id.
     id: u64,
     is_borrowed: bool,
+    /// Loaded by the first conversion.
+    pub(super) converter: Mutex<Option<Converter>>,
 }
 
 impl Context {
@@ -102,8 +105,18 @@ impl Context {
         let is_borrowed = matches!(source, ContextSource::Borrowed(_));
         let cudarc = ManuallyDrop::new(source.open(&driver, &device)?);
         let raw = Raw(cudarc.cu_ctx());
-        let mut context =
-            Self { driver, device, total_memory, uuid, life, cudarc, raw, id: 0, is_borrowed };
+        let mut context = Self {
+            driver,
+            device,
+            total_memory,
+            uuid,
+            life,
+            cudarc,
+            raw,
+            id: 0,
+            is_borrowed,
+            converter: Mutex::default(),
+        };
         context.id = context.ask_id()?;
         Ok(Arc::new(context))
     }
@@ -193,6 +206,10 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
+        if let Some(converter) = self.converter.get_mut().take().filter(|_| !is_any_gl_stuck()) {
+            // SAFETY: only a holder of the context could launch it.
+            self.release(|| unsafe { converter.unload(self) });
+        }
         // SAFETY: the field is not used again.
         let cudarc = unsafe { ManuallyDrop::take(&mut self.cudarc) };
         if self.is_borrowed {

@@ -9,7 +9,8 @@ use cudarc::driver::sys::{
     CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC, CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC,
     CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS, CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS, CUDA_MEMCPY3D,
     CUDA_RESOURCE_DESC, CUDA_TEXTURE_DESC, CUarray, CUcontext, CUdevice, CUdevice_attribute,
-    CUevent, CUexternalMemory, CUexternalSemaphore, CUmipmappedArray, CUstream,
+    CUevent, CUexternalMemory, CUexternalSemaphore, CUfunction, CUmipmappedArray, CUmodule,
+    CUpointer_attribute, CUstream,
 };
 use gl_cuda_sys::{CUresult, Driver as Library};
 use std::ffi::{c_char, c_void};
@@ -76,6 +77,13 @@ functions! {
     cuUserObjectCreate(*mut Opaque, *mut c_void, unsafe extern "system" fn(*mut c_void), u32, u32);
     cuUserObjectRelease(Opaque, u32);
 
+    cuLaunchKernel(
+        CUfunction, u32, u32, u32, u32, u32, u32, u32, CUstream, *mut *mut c_void, *mut *mut c_void
+    );
+    cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char);
+    cuModuleLoadData(*mut CUmodule, *const c_void);
+    cuModuleUnload(CUmodule);
+
     cuMemAlloc_v2(*mut u64, usize);
     cuMemFree_v2(u64);
     cuMemFreeHost(*mut c_void);
@@ -85,6 +93,7 @@ functions! {
     cuMemcpyDtoHAsync_v2(*mut c_void, u64, usize, CUstream);
     cuMemcpyHtoDAsync_v2(u64, *const c_void, usize, CUstream);
     cuMemsetD8Async(u64, u8, usize, CUstream);
+    cuPointerGetAttribute(*mut c_void, CUpointer_attribute, u64);
 
     cuMipmappedArrayCreate(*mut CUmipmappedArray, *const CUDA_ARRAY3D_DESCRIPTOR, u32);
     cuMipmappedArrayDestroy(CUmipmappedArray);

@@ -1,8 +1,24 @@
 //! Linear device memory and pinned host memory.
 
 use super::{Context, Raw, Stream};
-use crate::types::Result;
+use crate::types::{Error, Result};
+use cudarc::driver::sys::CUpointer_attribute;
+use gl_cuda_sys::CUresult;
 use std::{ffi::c_void, sync::Arc};
+
+impl Context {
+    /// The ordinal of the device that `address` was allocated for, or `None` if CUDA does not know it.
+    pub fn device_of(&self, address: u64) -> Result<Option<usize>> {
+        let attribute = CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
+        let mut ordinal = 0i32;
+        let answer = (&raw mut ordinal).cast();
+        // SAFETY: the answer is one integer, and the driver takes any address.
+        match unsafe { cu!(self, cuPointerGetAttribute(answer, attribute, address)) } {
+            Err(Error::Cuda { code: CUresult::ERROR_INVALID_VALUE, .. }) => Ok(None),
+            asked => asked.map(|()| usize::try_from(ordinal).ok()),
+        }
+    }
+}
 
 pub(crate) struct DeviceMemory {
     pub(super) context: Arc<Context>,

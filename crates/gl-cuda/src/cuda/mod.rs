@@ -20,6 +20,7 @@ macro_rules! cu_beside_captures {
 
 mod array;
 mod context;
+pub(crate) mod convert;
 mod copy;
 mod current;
 mod driver;

@@ -7,8 +7,8 @@ use crate::{
     hand_over::{CudaHalf, Linear},
     storage::Storage,
     types::{
-        Error, Extent, Format, ImageShape, Layout, ObjectId, Region, Result, Shape, Target,
-        Transfer,
+        Conversion, Error, Extent, Format, ImageShape, Layout, ObjectId, RawTensor, Region, Result,
+        Shape, Target, Transfer,
     },
 };
 use parking_lot::Mutex;
@@ -232,6 +232,25 @@ impl View {
         self.with_image(|view| unsafe {
             view.copy_region(region, Linear::unchecked(address), layout, Transfer::Write)
         })
+    }
+
+    /// Queues a conversion of an image or a pixel buffer into a tensor.
+    ///
+    /// # Safety
+    /// The memory holds the tensor, and is ours until the stream has passed the conversion.
+    pub unsafe fn read_tensor_raw(&self, out: RawTensor, conversion: Conversion) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.with(|view| unsafe { view.convert(out, None, &conversion, Transfer::Read) })
+    }
+
+    /// Queues a conversion of a tensor into an image or a pixel buffer.
+    ///
+    /// # Safety
+    /// The memory holds the tensor, and stays so until the stream has passed the conversion.
+    pub unsafe fn write_tensor_raw(&self, data: RawTensor, conversion: Conversion) -> Result<()> {
+        self.require_writable()?;
+        // SAFETY: the caller's promise.
+        self.with(|view| unsafe { view.convert(data, None, &conversion, Transfer::Write) })
     }
 }
 

@@ -8,9 +8,11 @@
 //! `end`. Nothing above this module knows the transports.
 
 mod batch;
+mod conversion;
 mod cuda_half;
 mod gl_half;
 mod mapping;
+mod tensors;
 mod view;
 
 pub(crate) use batch::Batch;

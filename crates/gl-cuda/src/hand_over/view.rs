@@ -55,7 +55,7 @@ impl Linear {
 #[derive(Clone, Copy)]
 pub(crate) struct View<'m> {
     pub member: &'m Member,
-    streams: &'m StreamSet,
+    pub(super) streams: &'m StreamSet,
 }
 
 impl<'m> View<'m> {
@@ -64,7 +64,7 @@ impl<'m> View<'m> {
     }
 
     #[inline]
-    fn storage(self) -> &'m Arc<Storage> {
+    pub(super) fn storage(self) -> &'m Arc<Storage> {
         self.member.storage()
     }
 

@@ -85,7 +85,7 @@ pub enum Error {
     /// Device memory holds another type than the image that it was to be copied to or from.
     #[error(
         "the memory holds `{element}`, but {format} has texels of `{}`, and a copy converts \
-         nothing; convert with a kernel, or pass the memory as `u8` to copy its bytes",
+         nothing; use read_tensor or write_tensor, or pass the memory as `u8` to copy its bytes",
         format.texel_type()
     )]
     WrongElementType { element: &'static str, format: Format },
@@ -176,6 +176,14 @@ pub enum Error {
     /// A [`Sampler`](crate::Sampler) does not suit the image.
     #[error("no texture object can be made with this sampler: {reason}")]
     InvalidSampler { reason: &'static str },
+
+    /// A tensor does not suit the picture that it was to be converted to or from.
+    #[error("a tensor of {shape} cannot be converted: {reason}")]
+    InvalidTensor { shape: String, reason: String },
+
+    /// A [`Conversion`](crate::Conversion) does not suit the picture or the tensor.
+    #[error("the conversion's options cannot be used: {reason}")]
+    InvalidConversion { reason: String },
 
     /// A ring has too few slots, or a round trip's calls are out of turn.
     #[error("the ring cannot do this: {reason}")]

@@ -75,4 +75,6 @@ kinds! {
     Cuda = 43,
     Gl = 44,
     System = 45,
+    InvalidTensor = 46,
+    InvalidConversion = 47,
 }

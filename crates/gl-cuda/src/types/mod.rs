@@ -13,6 +13,7 @@ mod region;
 mod shape;
 mod slab;
 pub mod target;
+mod tensor;
 mod thread;
 mod transport;
 
@@ -35,6 +36,8 @@ pub use shape::Extent;
 pub(crate) use shape::{BufferShape, Element, ImageShape, Legacy, Shape, StoredAs};
 pub(crate) use slab::Slab;
 pub use target::Target;
+pub(crate) use tensor::{Axes, Scaling, Tone};
+pub use tensor::{Conversion, ElementType, RawTensor, TensorElement, TensorLayout, TensorShape};
 pub(crate) use thread::{Thread, ThreadBound, drop_returned_values};
 pub use transport::Transport;
 

@@ -26,7 +26,7 @@ use std::{
 pub struct BufferView<'m, T, A = ReadWrite, Size = ()> {
     address: u64,
     len: usize,
-    view: View<'m>,
+    pub(super) view: View<'m>,
     size: Size,
     _types: PhantomData<(T, A)>,
 }

@@ -66,7 +66,7 @@ kernel_objects! {
 /// }
 /// ```
 pub struct ImageView<'m, F, A = ReadWrite> {
-    view: View<'m>,
+    pub(super) view: View<'m>,
     _types: PhantomData<(F, A)>,
 }
 

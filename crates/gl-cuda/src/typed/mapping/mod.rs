@@ -4,6 +4,7 @@ mod access;
 mod buffer_view;
 mod image_view;
 mod resources;
+mod tensors;
 
 pub use access::{Access, ReadOnly, ReadWrite, Writable, WriteDiscard};
 pub use buffer_view::{BufferView, PixelView};
