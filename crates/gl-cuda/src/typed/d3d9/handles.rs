@@ -18,9 +18,6 @@ pub trait Index: Sealed + Pod {
     const FORMAT: D3DFORMAT;
 }
 
-impl Sealed for u16 {}
-impl Sealed for u32 {}
-
 impl Index for u16 {
     const FORMAT: D3DFORMAT = D3DFMT_INDEX16;
 }
