@@ -4,7 +4,7 @@
 use crate::{
     Case,
     gpu::Gpu,
-    measure::{self, Timing, timed},
+    measure::{self, Timing, pattern, timed},
 };
 use anyhow::Result;
 use gl_cuda::{
@@ -96,13 +96,6 @@ fn back_to_back(gpu: &Gpu, mut queue: impl FnMut() -> Result<()>) -> Result<Timi
         })?;
         Ok(time / count)
     })
-}
-
-fn pattern(bytes: usize) -> Vec<u8> {
-    let period: Vec<u8> = (0..251).collect();
-    let mut pattern = period.repeat(bytes.div_ceil(period.len()));
-    pattern.truncate(bytes);
-    pattern
 }
 
 fn copy(gpu: &Gpu, job: Job) -> Result<Timing> {

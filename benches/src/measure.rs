@@ -1,4 +1,4 @@
-//! The stopwatches.
+//! The stopwatches, and the data that they time.
 
 use crate::gpu::Gpu;
 use anyhow::Result;
@@ -100,4 +100,12 @@ pub fn calls(gpu: &Gpu, mut call: impl FnMut() -> Result<Duration>) -> Result<Ti
 pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
     let start = Instant::now();
     work().map(|result| (result, start.elapsed()))
+}
+
+/// Bytes to check a result by. Their period is a prime, so that a shifted row shows.
+pub fn pattern(bytes: usize) -> Vec<u8> {
+    let period: Vec<u8> = (0..251).collect();
+    let mut pattern = period.repeat(bytes.div_ceil(period.len()));
+    pattern.truncate(bytes);
+    pattern
 }

@@ -44,8 +44,8 @@ fn copies(
     bytes: usize,
     mut there_and_back: impl FnMut(&[u8], &mut [u8]) -> Result<()>,
 ) -> Result<Timing> {
-    let (data, mut out) =
-        ((0..bytes).map(|index| (index % 251) as u8).collect::<Vec<_>>(), vec![0; bytes]);
+    let data = measure::pattern(bytes);
+    let mut out = vec![0; bytes];
     let timing = measure::calls(gpu, || Ok(timed(|| there_and_back(&data, &mut out))?.1))?;
     Ok(timing.verified(out == data))
 }

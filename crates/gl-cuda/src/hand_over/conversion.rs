@@ -68,7 +68,8 @@ impl Plan {
             && conversion.scaling.is_none();
         let opaque = match (is_exact, image.format.is_integer()) {
             (true, _) => {
-                transfer.order(picture_side, tensor_side).1.largest.min(picture_side.largest)
+                let (_, destination) = transfer.order(picture_side, tensor_side);
+                destination.largest.min(picture_side.largest)
             }
             (false, true) => (largest_in_channel(&picture_side, 3) as f32).to_bits(),
             (false, false) => 1f32.to_bits(),
@@ -165,7 +166,10 @@ fn curve(tone: Option<Tone>, format: Format, transfer: Transfer) -> Result<(Curv
                     "the planes at {near} and {far} must differ, and lie past 0"
                 ));
             }
-            Ok((transfer.order(Curve::ToDistance, Curve::ToDepth).0, inverse))
+            match transfer {
+                Transfer::Read => Ok((Curve::ToDistance, inverse)),
+                Transfer::Write => Ok((Curve::ToDepth, inverse)),
+            }
         }
         Some(_) if format.is_integer() || is_depth => {
             refuse(format!("sRGB is for colours, and the picture is {format}"))

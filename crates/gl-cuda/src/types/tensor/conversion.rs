@@ -1,5 +1,6 @@
 //! The options of a conversion.
 
+use super::UpToFour;
 use crate::types::{Error, Region, Result};
 
 /// What a conversion does beside changing types and layouts. The same options serve both directions.
@@ -29,7 +30,7 @@ pub struct Conversion {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Scaling {
     Range { low: f32, high: f32 },
-    Normalized { mean: PerChannel, deviation: PerChannel },
+    Normalized { mean: UpToFour<f32>, deviation: UpToFour<f32> },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -39,20 +40,9 @@ pub(crate) enum Tone {
     Metres { near: f32, far: f32 },
 }
 
-/// Up to four numbers, and how many were given.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct PerChannel {
-    values: [f32; 4],
-    count: usize,
-}
-
-impl PerChannel {
-    fn new(given: &[f32]) -> Self {
-        let values = std::array::from_fn(|channel| given.get(channel).copied().unwrap_or_default());
-        Self { values, count: given.len() }
-    }
-
-    fn get(self, channel: usize, channels: usize) -> Result<f64> {
+impl UpToFour<f32> {
+    /// A single number serves every channel.
+    fn for_channel(self, channel: usize, channels: usize) -> Result<f64> {
         match self.count {
             1 => Ok(self.values[0].into()),
             count if count == channels => Ok(self.values[channel].into()),
@@ -102,7 +92,7 @@ impl Conversion {
     /// The tensor holds `(value - mean) / deviation`. Each list has one number, or one for each of
     /// the tensor's channels, in the tensor's order. This replaces [`range`](Self::range).
     pub fn normalize(self, mean: &[f32], deviation: &[f32]) -> Self {
-        let (mean, deviation) = (PerChannel::new(mean), PerChannel::new(deviation));
+        let (mean, deviation) = (UpToFour::new(mean), UpToFour::new(deviation));
         Self { scaling: Some(Scaling::Normalized { mean, deviation }), ..self }
     }
 
@@ -133,8 +123,8 @@ impl Scaling {
         let (scale, bias) = match self {
             Self::Range { low, high } => (f64::from(high) - f64::from(low), low.into()),
             Self::Normalized { mean, deviation } => {
-                let scale = 1.0 / deviation.get(channel, channels)?;
-                (scale, -mean.get(channel, channels)? * scale)
+                let scale = 1.0 / deviation.for_channel(channel, channels)?;
+                (scale, -mean.for_channel(channel, channels)? * scale)
             }
         };
         // Both directions must work in single precision.

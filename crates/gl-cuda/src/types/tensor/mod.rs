@@ -82,3 +82,21 @@ impl RawTensor {
         Self { address, element, shape: shape.into() }
     }
 }
+
+/// A number for each axis or channel. A longer list keeps its count, so that it can be refused later.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct UpToFour<T> {
+    values: [T; 4],
+    count: usize,
+}
+
+impl<T: Copy + Default> UpToFour<T> {
+    fn new(given: &[T]) -> Self {
+        let values = std::array::from_fn(|index| given.get(index).copied().unwrap_or_default());
+        Self { values, count: given.len() }
+    }
+
+    fn list(&self) -> &[T] {
+        &self.values[..self.count.min(self.values.len())]
+    }
+}

@@ -1,5 +1,6 @@
 //! A tensor's sizes and strides, and how its axes are matched with a picture's.
 
+use super::UpToFour;
 use crate::types::{Error, Extent, Result};
 use std::{fmt, ops::Range};
 
@@ -45,24 +46,6 @@ impl fmt::Display for TensorLayout {
     }
 }
 
-/// Up to `MOST_AXES` numbers, and how many were given.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-struct PerAxis<T> {
-    values: [T; MOST_AXES],
-    count: usize,
-}
-
-impl<T: Copy + Default> PerAxis<T> {
-    fn new(given: &[T]) -> Self {
-        let values = std::array::from_fn(|axis| given.get(axis).copied().unwrap_or_default());
-        Self { values, count: given.len() }
-    }
-
-    fn list(&self) -> &[T] {
-        &self.values[..self.count.min(MOST_AXES)]
-    }
-}
-
 /// A tensor's sizes, and where its elements lie. An array or a slice of sizes converts to it.
 ///
 /// By default the elements have no gaps, the last axis varies fastest, and the layout is the only
@@ -79,8 +62,8 @@ impl<T: Copy + Default> PerAxis<T> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[must_use]
 pub struct TensorShape {
-    sizes: PerAxis<usize>,
-    strides: Option<PerAxis<isize>>,
+    sizes: UpToFour<usize>,
+    strides: Option<UpToFour<isize>>,
     offset: usize,
     layout: Option<TensorLayout>,
 }
@@ -88,12 +71,12 @@ pub struct TensorShape {
 impl TensorShape {
     /// A tensor with these sizes, of which there are two to four.
     pub fn new(sizes: &[usize]) -> Self {
-        Self { sizes: PerAxis::new(sizes), strides: None, offset: 0, layout: None }
+        Self { sizes: UpToFour::new(sizes), strides: None, offset: 0, layout: None }
     }
 
     /// The elements, not bytes, from one index to the next on each axis. They may be negative.
     pub fn strides(self, strides: &[isize]) -> Self {
-        Self { strides: Some(PerAxis::new(strides)), ..self }
+        Self { strides: Some(UpToFour::new(strides)), ..self }
     }
 
     /// The element whose indices are all 0 lies this many elements into the memory.
