@@ -51,6 +51,8 @@ fn main() -> gl_cuda_tests::Result<std::process::ExitCode> {
         pixel_regions::TESTS,
         twins::TESTS,
         tensors::TESTS,
+        tensors::presenter::TESTS,
+        tensors::capture::TESTS,
         resizes::TESTS,
         share_groups::TESTS,
         registry::TESTS,

@@ -115,14 +115,14 @@ fn whole_array_fills_a_layered_buffer(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-const TILE: u32 = 8;
+pub const TILE: u32 = 8;
 
-fn tile(camera: u32) -> Region {
+pub fn tile(camera: u32) -> Region {
     Region::ALL.at([camera % 4 * TILE, camera / 4 * TILE]).size([TILE; 2])
 }
 
 /// Clears each tile of the bound framebuffer to a colour and a depth of its own.
-unsafe fn render_cameras(gl: &Context, frame: u32) {
+pub unsafe fn render_cameras(gl: &Context, frame: u32) {
     unsafe {
         gl.enable(SCISSOR_TEST);
         for camera in 0..16 {
@@ -136,7 +136,7 @@ unsafe fn render_cameras(gl: &Context, frame: u32) {
     }
 }
 
-fn depth_of(camera: u32, frame: u32) -> f32 {
+pub fn depth_of(camera: u32, frame: u32) -> f32 {
     (camera + 16 * frame) as f32 / 64.0
 }
 
@@ -160,22 +160,27 @@ fn assert_cameras(interop: &Interop, framebuffer: GlImage, frame: u32) -> Result
     Ok(())
 }
 
-fn sixteen_cameras_fill_two_batches(rig: &Rig) -> Result<()> {
+/// A framebuffer of renderbuffers, with colours and 24-bit depths for sixteen tiles.
+pub fn new_scene(rig: &Rig, samples: i32) -> NativeFramebuffer {
     let side = 4 * TILE as i32;
+    rig.gl(|gl| unsafe {
+        let framebuffer = gl.create_framebuffer().unwrap();
+        gl.bind_framebuffer(FRAMEBUFFER, Some(framebuffer));
+        for (point, format) in
+            [(COLOR_ATTACHMENT0, RGBA8), (DEPTH_STENCIL_ATTACHMENT, DEPTH24_STENCIL8)]
+        {
+            let renderbuffer = gl.create_renderbuffer().ok();
+            gl.bind_renderbuffer(RENDERBUFFER, renderbuffer);
+            gl.renderbuffer_storage_multisample(RENDERBUFFER, samples, format, side, side);
+            gl.framebuffer_renderbuffer(FRAMEBUFFER, point, RENDERBUFFER, renderbuffer);
+        }
+        framebuffer
+    })
+}
+
+fn sixteen_cameras_fill_two_batches(rig: &Rig) -> Result<()> {
     for samples in [0, 4] {
-        let framebuffer = rig.gl(|gl| unsafe {
-            let framebuffer = gl.create_framebuffer().unwrap();
-            gl.bind_framebuffer(FRAMEBUFFER, Some(framebuffer));
-            for (point, format) in
-                [(COLOR_ATTACHMENT0, RGBA8), (DEPTH_STENCIL_ATTACHMENT, DEPTH24_STENCIL8)]
-            {
-                let renderbuffer = gl.create_renderbuffer().ok();
-                gl.bind_renderbuffer(RENDERBUFFER, renderbuffer);
-                gl.renderbuffer_storage_multisample(RENDERBUFFER, samples, format, side, side);
-                gl.framebuffer_renderbuffer(FRAMEBUFFER, point, RENDERBUFFER, renderbuffer);
-            }
-            framebuffer
-        });
+        let framebuffer = new_scene(rig, samples);
         for frame in 0..4 {
             rig.gl(|gl| unsafe {
                 gl.bind_framebuffer(FRAMEBUFFER, Some(framebuffer));
@@ -187,8 +192,13 @@ fn sixteen_cameras_fill_two_batches(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-/// A pbuffer is a window's framebuffer, with no window.
 fn window_is_read_and_written_in_tiles(rig: &Rig) -> Result<()> {
+    on_each_window(rig, |samples| use_window(rig, samples))
+}
+
+/// Runs `test` with its number of samples on a plain and on a multisampled pbuffer, which is a
+/// window's framebuffer with no window.
+pub fn on_each_window(rig: &Rig, test: impl Fn(u8) -> Result<()>) -> Result<()> {
     #[allow(irrefutable_let_patterns, reason = "which kinds there are depends on the features")]
     let Display::Egl(display) = rig.context.display() else {
         return skip("it needs EGL");
@@ -213,7 +223,7 @@ fn window_is_read_and_written_in_tiles(rig: &Rig) -> Result<()> {
         let attributes = ContextAttributesBuilder::new().build(None);
         let context = unsafe { display.create_context(config, &attributes) }?;
         let _context = context.make_current(&surface)?;
-        let outcome = use_window(rig, config.num_samples());
+        let outcome = test(config.num_samples());
         rig.context.make_current()?;
         anyhow::Context::context(outcome, format!("{} samples", config.num_samples()))?;
     }

@@ -6,6 +6,9 @@
 //! 3. Hand them to CUDA with [`Interop::map`], and pass the views to [`cudarc`]. For frames, use a
 //!    [`ring`], which keeps several in flight and lets CUDA run on another thread.
 //!
+//! If your pictures are tensors, a [`Presenter`] shows them and a [`Capture`] makes them, with no
+//! kernel to write.
+//!
 //! For bindings and plug-ins, [`dynamic`] has the same as owned values that are typed at run time.
 //!
 //! ```no_run
@@ -50,6 +53,8 @@ mod hand_over;
 
 mod ring_core;
 
+mod tensor_ring;
+
 pub mod dynamic;
 
 mod typed;
@@ -64,12 +69,16 @@ pub use {bytemuck, cudarc, gl_cuda_sys as sys, glow, half};
 pub use backend::opengl::{AdoptOptions, BufferOptions, ImageOptions, OpenGl, Report};
 pub use cuda::{AddressMode, CudaDevice, Filter, Sampler};
 pub use gl::{GlImage, GlRegion};
+pub use tensor_ring::{
+    CaptureOptions, CapturedInfo, GrabSource, PresentedFrame, PresenterOptions, RenderTargets,
+};
 #[cfg(all(windows, feature = "d3d9"))]
 pub use typed::d3d9;
 pub use typed::{
-    Access, Buffer, BufferView, ImageView, Interop, InteropBuilder, Mapping, PixelBuffer,
-    PixelView, ReadOnly, ReadWrite, Renderbuffer, Resources, SurfaceObject, Texture, TextureObject,
-    VideoFrame, VideoView, ViewIter, Views, Writable, WriteDiscard, ring,
+    Access, Buffer, BufferView, Capture, CapturedFrame, ImageView, Interop, InteropBuilder,
+    Mapping, PixelBuffer, PixelView, Presenter, ReadOnly, ReadWrite, Renderbuffer, Resources,
+    SurfaceObject, TensorPusher, TensorReader, Texture, TextureObject, VideoFrame, VideoView,
+    ViewIter, Views, Writable, WriteDiscard, ring,
 };
 pub use types::{
     Conversion, ElementType, Error, ErrorKind, Extent, Format, GlName, Layout, ObjectId,

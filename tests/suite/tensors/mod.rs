@@ -1,7 +1,9 @@
 //! Conversions between tensors and pictures.
 
+pub mod capture;
 mod matrix;
 mod numbers;
+pub mod presenter;
 mod reference;
 
 use crate::graphs::{GLOBAL, end_capture};

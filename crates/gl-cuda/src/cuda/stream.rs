@@ -180,6 +180,14 @@ impl OwnedStream {
     pub fn get(&self) -> Stream<'_> {
         Stream { context: &self.context, raw: self.raw.0 }
     }
+
+    /// The stream, for a mapping of our own.
+    ///
+    /// # Safety
+    /// It is alive until that mapping has ended.
+    pub unsafe fn as_users(&self) -> UserStream {
+        UserStream { raw: self.raw, keep_alive: None }
+    }
 }
 
 impl Drop for OwnedStream {

@@ -9,6 +9,9 @@ use crate::{
     hand_over::Mapper,
     registry::Registry,
     ring_core::create_ring,
+    tensor_ring::{
+        Capture, CaptureOptions, Presenter, PresenterOptions, TensorPusher, TensorReader,
+    },
     types::{
         Element, Extent, Format, GlName, ObjectId, ObjectInfo, Result, Shape, Target, ThreadBound,
     },
@@ -137,6 +140,24 @@ impl Interop {
     ) -> Result<(GlEnd, CudaEnd)> {
         let (gl_end, cuda_end) = create_ring(self.registry_core()?, direction, delivery, slots)?;
         Ok((GlEnd::new(gl_end), CudaEnd::new(cuda_end)))
+    }
+
+    /// Makes a [`Presenter`], and the end that pushes to it. Its textures start with `size`.
+    pub fn create_presenter(
+        &self,
+        size: Extent,
+        options: PresenterOptions,
+    ) -> Result<(Presenter, TensorPusher)> {
+        Presenter::new(self.registry_core()?, size, options)
+    }
+
+    /// Makes a [`Capture`], and the end that reads from it. `size` is one camera's.
+    pub fn create_capture(
+        &self,
+        size: Extent,
+        options: CaptureOptions,
+    ) -> Result<(Capture, TensorReader)> {
+        Capture::new(self.registry_core()?, size, options)
     }
 }
 

@@ -5,8 +5,8 @@
 //!
 //! | value | is used on | may be dropped on |
 //! |---|---|---|
-//! | [`Interop`], [`Object`], [`GlEnd`] | the GL thread | any thread |
-//! | [`Mapping`], [`CudaEnd`] | any thread | any thread |
+//! | [`Interop`], [`Object`], [`GlEnd`], [`Presenter`], [`Capture`] | the GL thread | any thread |
+//! | [`Mapping`], [`CudaEnd`], [`TensorPusher`], [`TensorReader`] | any thread | any thread |
 //! | [`View`] | any thread, or the GL thread if its object is mapped through Registered | any thread |
 //!
 //! What a drop needs GL for is done at the GL thread's next call into gl-cuda.
@@ -39,6 +39,7 @@ mod view;
 pub use crate::{
     cuda::UserStream as Stream,
     ring_core::{Delivery, Flow as Direction},
+    tensor_ring::{Capture, Presenter, TensorPusher, TensorReader},
     types::AccessMode,
 };
 pub use cuda_end::CudaEnd;

@@ -21,13 +21,28 @@ const MOST_BYTES: usize = 32 << 20;
 pub(super) enum Counterpart {
     /// In a texture whose level 0 stands for the image's `first_level`.
     Twin { name: GlName, target: Target, first_level: u32 },
-    /// Tightly packed, from this byte on.
+    /// Tightly packed, from this byte on. Several slabs lie one after another.
     Buffer { name: GlName, offset: u32 },
 }
 
 impl Counterpart {
     pub fn buffer(self) -> Option<GlName> {
         if let Self::Buffer { name, .. } = self { Some(name) } else { None }
+    }
+
+    /// Pairs each slab with its own counterpart.
+    pub fn for_each_of(
+        self,
+        slabs: impl Iterator<Item = Slab>,
+        format: Format,
+    ) -> impl Iterator<Item = (Slab, Self)> {
+        slabs.scan(self, move |next, slab| {
+            let own = *next;
+            if let Self::Buffer { offset, .. } = next {
+                *offset += slab.bytes(format) as u32;
+            }
+            Some((slab, own))
+        })
     }
 
     /// The part of a twin that stands for `slab`.
@@ -124,6 +139,16 @@ impl Copier<'_> {
         self.copy(plane, once(slab), format, Counterpart::Buffer { name, offset }, transfer)
     }
 
+    /// Copies the first tiles of a slab to a buffer, one to each layer of its `picture`.
+    pub fn read_tiles(&mut self, image: Part, picture: &ImageShape, name: GlName) -> Result<()> {
+        self.follow_all_shaders();
+        // One snapshot serves all tiles.
+        let (plane, slab) = self.snapshot(image, picture.format)?.unwrap_or((*image.0, image.1));
+        let tiles = slab.tiles(picture.size).take(picture.size.depth as usize);
+        let buffer = Counterpart::Buffer { name, offset: 0 };
+        self.copy(&plane, tiles, picture.format, buffer, Transfer::Read)
+    }
+
     fn copy(
         &mut self,
         plane: &Plane,
@@ -138,7 +163,7 @@ impl Copier<'_> {
         if self.by_shader(plane, slabs.clone(), format, other, transfer) {
             return Ok(());
         }
-        for slab in slabs {
+        for (slab, other) in other.for_each_of(slabs, format) {
             self.follow_all_shaders();
             let is_done = match transfer {
                 Transfer::Read => self.read_snapshot((plane, slab), format, other)?,
@@ -166,11 +191,17 @@ impl Copier<'_> {
     /// Reads an image that no shader can reach, by way of a copy in a scratch texture. That beats
     /// `glReadPixels`, and for depth it does so forty times.
     fn read_snapshot(&mut self, image: Part, format: Format, other: Counterpart) -> Result<bool> {
+        let Some((snapshot, place)) = self.snapshot(image, format)? else { return Ok(false) };
+        Ok(self.by_shader(&snapshot, once(place), format, other, Transfer::Read))
+    }
+
+    /// A copy of `image` that a shader can read as `format`. `None` if it needs none, or has none.
+    fn snapshot(&mut self, image: Part, format: Format) -> Result<Option<(Plane, Slab)>> {
         let plane = image.0;
         let is_plain_texture = plane.is_texture() && !plane.multisampled;
         let own = plane.format.filter(|own| own.copies_as(format));
         let Some(own) = own.filter(|_| self.shaders.is_some() && !is_plain_texture) else {
-            return Ok(false);
+            return Ok(None);
         };
         let gl = self.gl;
         let place = gl.resolved_place(image);
@@ -182,7 +213,7 @@ impl Copier<'_> {
             let is_accepted = gl.accepts(|| blitted = gl.blit_unchecked(image, copy, own));
             is_accepted == Some(true) && blitted.is_ok()
         };
-        Ok(is_taken && self.by_shader(&snapshot, once(place), format, other, Transfer::Read))
+        Ok(is_taken.then_some((snapshot, place)))
     }
 
     /// Writes an image that no shader can store to, from its twin or from a scratch texture.

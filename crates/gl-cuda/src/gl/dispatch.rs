@@ -55,7 +55,7 @@ impl<'g> Dispatcher<'g> {
         }
     }
 
-    /// Copies slabs of a texture, whose levels ascend, as texels of `format`. Returns false, with
+    /// Copies slabs of a texture, whose levels never descend, as texels of `format`. Returns false, with
     /// nothing done, if no shader can.
     pub fn copy(
         &mut self,
@@ -78,8 +78,9 @@ impl<'g> Dispatcher<'g> {
     ) -> Option<()> {
         let gl = self.gl;
         let first = slabs.clone().next()?;
-        let last = slabs.clone().last()?;
-        let shader = self.choose(plane, first, format, other, transfer)?;
+        // A buffer's last slab lies furthest from its start.
+        let (last, furthest) = other.for_each_of(slabs.clone(), format).last()?;
+        let shader = self.choose(plane, last, format, furthest, transfer)?;
         let program = gl.program(Shader::Copy(shader))?;
         let _bound = gl.bind(plane.target, plane.name());
         let access = gl.level_access(plane, first.level..=last.level)?;
@@ -95,7 +96,7 @@ impl<'g> Dispatcher<'g> {
             gl.bind_whole_buffers(STORAGE.0, &[buffer.get()]);
             saved
         });
-        for slab in slabs {
+        for (slab, other) in other.for_each_of(slabs, format) {
             let can_join = |pending: &Pending| {
                 pending.shader == shader
                     && pending.used_slots < shader.slots

@@ -249,6 +249,10 @@ impl Gl {
         Err(Error::InvalidSize { what: format!("a {shape}"), rule })
     }
 
+    pub fn longest_texture_side(&self) -> u32 {
+        self.integer(glow::MAX_TEXTURE_SIZE) as u32
+    }
+
     /// The error for something that this GL cannot do. `needed` starts with a verb.
     pub fn lacks(&self, needed: impl Into<String>) -> Error {
         Error::UnsupportedGl { version: self.version.clone(), needed: needed.into() }

@@ -6,14 +6,45 @@ use super::{
 };
 use crate::{
     cuda::{Stream, convert::convert},
-    types::{Conversion, Error, RawTensor, Result, Shape, TensorShape, Transfer},
+    types::{Conversion, Error, RawTensor, Result, Shape, TensorElement, TensorShape, Transfer},
 };
-use cudarc::driver::CudaContext;
+use cudarc::driver::{CudaContext, DevicePtr, DevicePtrMut};
 use std::ops::Range;
 
 impl View<'_> {
+    /// Queues a conversion of the picture into memory of cudarc's.
+    pub fn read_tensor<E: TensorElement>(
+        self,
+        out: &mut impl DevicePtrMut<E>,
+        shape: TensorShape,
+        conversion: Conversion,
+    ) -> Result<()> {
+        self.check_owner(out.stream().context(), shape)?;
+        let _current = self.enter_for_copy()?;
+        let capacity = out.len();
+        let (address, _order) = out.device_ptr_mut(self.stream());
+        let tensor = RawTensor::new(address, E::TYPE, shape);
+        // SAFETY: cudarc's guard orders the memory's other uses, and its release, after this.
+        unsafe { self.convert(tensor, Some(capacity), &conversion, Transfer::Read) }
+    }
+
+    /// Queues a conversion of memory of cudarc's into the picture.
+    pub fn write_tensor<E: TensorElement>(
+        self,
+        data: &impl DevicePtr<E>,
+        shape: TensorShape,
+        conversion: Conversion,
+    ) -> Result<()> {
+        self.check_owner(data.stream().context(), shape)?;
+        let _current = self.enter_for_copy()?;
+        let (address, _order) = data.device_ptr(self.stream());
+        let tensor = RawTensor::new(address, E::TYPE, shape);
+        // SAFETY: cudarc's guard orders the memory's other uses, and its release, after this.
+        unsafe { self.convert(tensor, Some(data.len()), &conversion, Transfer::Write) }
+    }
+
     /// Refuses memory of cudarc's that another context owns.
-    pub fn check_owner(self, owner: &CudaContext, shape: TensorShape) -> Result<()> {
+    fn check_owner(self, owner: &CudaContext, shape: TensorShape) -> Result<()> {
         let context = self.streams.context();
         if owner.cu_ctx() == context.cudarc().cu_ctx() {
             return Ok(());

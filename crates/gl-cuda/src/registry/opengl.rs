@@ -4,7 +4,7 @@ use super::{Handle, Registry};
 use crate::{
     backend::Backend,
     backend::opengl::{Expectation, OpenGl, Recipe},
-    gl::GlRegion,
+    gl::{Copier, GlRegion, Plane},
     types::{
         BufferShape, Element, Error, Extent, GlName, ImageShape, ObjectId, Result, Shape, Slab,
         Transfer, Transport,
@@ -112,6 +112,41 @@ impl Handle<OpenGl> {
 
     /// Reads `place` into this pixel buffer, or writes the buffer to it.
     pub fn transfer_pixels(&self, place: GlRegion, transfer: Transfer) -> Result<()> {
+        self.copy_with(place, transfer, |copier, (plane, slab), picture| {
+            let offset = offset_in(picture, place.buffer_layer, slab, plane.object)?;
+            copier.copy_pixels((plane, slab), picture.format, (self.name(), offset), transfer)
+        })
+    }
+
+    /// Fills one layer of this pixel buffer from a flat image.
+    pub fn read_layer(&self, place: GlRegion, layer: u32) -> Result<()> {
+        self.copy_with(place, Transfer::Read, |copier, (plane, slab), picture| {
+            let flat = ImageShape::flat(picture.format, Extent { depth: 1, ..picture.size });
+            offset_in(&flat, None, slab, plane.object)?;
+            let start = (self.name(), layer * flat.bytes() as u32);
+            copier.copy_pixels((plane, slab), picture.format, start, Transfer::Read)
+        })
+    }
+
+    /// Fills all layers of this pixel buffer: from as many layers, or from as many tiles of one.
+    pub fn read_layers_or_tiles(&self, place: GlRegion) -> Result<()> {
+        self.copy_with(place, Transfer::Read, |copier, (plane, slab), picture| {
+            if slab.size.depth == 1 && picture.size.depth > 1 {
+                check_tiles(picture.size, slab.size, plane.object)?;
+                return copier.read_tiles((plane, slab), picture, self.name());
+            }
+            let offset = offset_in(picture, None, slab, plane.object)?;
+            copier.copy_pixels((plane, slab), picture.format, (self.name(), offset), Transfer::Read)
+        })
+    }
+
+    /// Finds and checks the texels at `place`, and runs `copy` on them and this pixel buffer's picture.
+    fn copy_with(
+        &self,
+        place: GlRegion,
+        transfer: Transfer,
+        copy: impl FnOnce(&mut Copier, (&Plane, Slab), &ImageShape) -> Result<()>,
+    ) -> Result<()> {
         let registry = &self.registry;
         let _current = self.enter()?;
         let Shape::Buffer(BufferShape { picture: Some(picture), .. }) = self.object().shape()
@@ -125,13 +160,28 @@ impl Handle<OpenGl> {
         if registry.find(plane.object).is_some_and(|record| !record.is_with_graphics()) {
             return Err(Error::HeldByCuda { object: plane.object });
         }
-        let offset = offset_in(&picture, place.buffer_layer, slab, plane.object)?;
         gl.check_transfer(&plane, picture.format, transfer)?;
         gl.copy_with(|copier| {
             copier.follow_users_shaders();
-            copier.copy_pixels((&plane, slab), picture.format, (self.name(), offset), transfer)
+            copy(copier, (&plane, slab), &picture)
         })
     }
+}
+
+/// Fails unless an image of size `whole` is a grid with a tile for each layer of `batch`. Only its
+/// top row may have spare tiles, so that an image of the wrong size is not cropped in silence.
+fn check_tiles(batch: Extent, whole: Extent, image: ObjectId) -> Result<()> {
+    let Extent { width, height, depth: tiles } = batch;
+    let columns = (whole.width / width).clamp(1, tiles);
+    let expected = [columns * width, tiles.div_ceil(columns) * height].into();
+    if whole == expected {
+        return Ok(());
+    }
+    let reason = format!(
+        "it is {whole}, and {tiles} tiles of {width}x{height} in {columns} columns are {expected}; \
+         give a region that is their grid"
+    );
+    Err(Error::Unsupported { object: image, reason })
 }
 
 /// Where a slab of `image` starts in a pixel buffer: at `first_layer`, or else it must fill it.

@@ -26,6 +26,7 @@ pub(crate) struct CudaEndCore<V> {
     pace: Option<Pace>,
     waker: Option<Box<dyn Fn() + Send>>,
     gl_context: ContextIdentity,
+    refuses_futile_timeouts: bool,
     pub ring: Arc<Ring<V>>,
     pub context: Arc<Context>,
 }
@@ -35,11 +36,25 @@ impl<V> CudaEndCore<V> {
         let context = backend.cuda().clone();
         let pace = if ring.monitor.rules.is_latest() { None } else { Some(Pace::new(&context)?) };
         let gl_context = backend.gl.identity.clone();
-        Ok(Self { held: None, pace, waker: None, gl_context, ring, context })
+        Ok(Self {
+            held: None,
+            pace,
+            waker: None,
+            gl_context,
+            refuses_futile_timeouts: false,
+            ring,
+            context,
+        })
     }
 
     pub fn set_waker(&mut self, wake: impl Fn() + Send + 'static) {
         self.waker = Some(Box::new(wake));
+    }
+
+    /// Makes a wait for this thread's own GL end an error even if it has a time-out. A binding waits
+    /// in short steps, so that it can be interrupted, and would otherwise never learn of a deadlock.
+    pub fn refuse_futile_timeouts(&mut self) {
+        self.refuses_futile_timeouts = true;
     }
 
     fn wake(&self) {
@@ -88,6 +103,7 @@ impl<V> CudaEndCore<V> {
         }
 
         let want = if rules.cuda_produces() { Want::Slot } else { Want::Frame };
+        let may_refuse = timeout.is_none_or(|time| self.refuses_futile_timeouts && !time.is_zero());
         let mut reach = Reach::AnyThread;
         let mut depth = 0;
         let taken = monitor.wait(End::Cuda, deadline, |state| {
@@ -100,7 +116,7 @@ impl<V> CudaEndCore<V> {
             let is_reachable =
                 |payload: &Payload<V>| involves_gl || !payload.cuda.needs_gl_thread();
             let attempt = state.take(End::Cuda, want, |payload| is_reachable(payload));
-            if timeout.is_none() { self.unless_deadlocked(attempt) } else { attempt }
+            if may_refuse { self.unless_deadlocked(attempt) } else { attempt }
         });
         let Some(mut ticket) = optional(taken)? else { return Ok(false) };
 

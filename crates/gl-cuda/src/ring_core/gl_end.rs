@@ -57,7 +57,7 @@ impl<H: Handles, V> GlEndCore<H, V> {
         if slots.is_empty() {
             return Err(Error::InvalidRing { reason: "it needs at least one slot" });
         }
-        if slots.len() < 3 && self.ring.monitor.rules.is_latest() {
+        if slots.len() < self.ring.monitor.rules.delivery.fewest_slots() {
             return Err(Error::InvalidRing { reason: "Latest needs three slots or more" });
         }
         let payloads = self.slots.add(slots)?;

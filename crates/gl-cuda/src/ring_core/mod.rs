@@ -23,6 +23,7 @@ use crate::{
     ring_core::monitor::{Monitor, Polled, Stop},
     ring_core::retired::RetiredMemory,
     ring_core::schedule::{Rules, Ticket},
+    storage::Storage,
     types::{Error, Result, log_failure},
 };
 
@@ -61,6 +62,13 @@ pub(crate) type SlotTicket<V> = Ticket<Box<Payload<V>>>;
 pub(crate) struct Ring<V> {
     pub monitor: Monitor<Box<Payload<V>>>,
     retired: RetiredMemory,
+}
+
+impl<V> Ring<V> {
+    /// Takes memory that a frame has used, and frees it when that causes no stall.
+    pub fn retire(&self, storage: Arc<Storage>) {
+        self.retired.add(storage);
+    }
 }
 
 pub(crate) fn create_ring<H: Handles, V>(

@@ -23,6 +23,11 @@ pub(crate) struct Member {
 }
 
 impl Member {
+    pub fn new(id: ObjectId, original: Arc<Storage>, access: AccessMode) -> Self {
+        let carrier = original.carrier();
+        Self { id, access, original, carrier, mirror: None, mapped_as: None, mapped_address: 0 }
+    }
+
     /// What CUDA's work goes to.
     #[inline]
     pub fn storage(&self) -> &Arc<Storage> {
@@ -130,20 +135,12 @@ impl Members {
     }
 
     pub fn push(&mut self, id: ObjectId, original: Arc<Storage>, access: AccessMode) {
-        let carrier = original.carrier();
-        if let Some(transport) = carrier {
+        let member = Member::new(id, original, access);
+        if let Some(transport) = member.carrier {
             self.transports[transport as usize] = true;
         }
-        self.has_twins |= original.is_twin;
-        self.list.push(Member {
-            id,
-            access,
-            original,
-            carrier,
-            mirror: None,
-            mapped_as: None,
-            mapped_address: 0,
-        });
+        self.has_twins |= member.original.is_twin;
+        self.list.push(member);
     }
 
     /// Empties the list, and gives each storage to `retire`.

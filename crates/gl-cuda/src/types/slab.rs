@@ -38,6 +38,17 @@ impl Slab {
         self.cut(self.size.height, 1)
     }
 
+    /// Covers its first layer with tiles of this size, from left to right and then upwards.
+    pub fn tiles(self, Extent { width, height, .. }: Extent) -> impl Iterator<Item = Self> + Clone {
+        let [x, y, z] = self.origin;
+        let columns = self.size.width / width;
+        (0..columns * (self.size.height / height)).map(move |tile| Self {
+            origin: [x + tile % columns * width, y + tile / columns * height, z],
+            size: [width, height].into(),
+            ..self
+        })
+    }
+
     fn cut(self, rows: u32, layers: u32) -> impl Iterator<Item = Self> + Clone {
         let Self { level, origin: [x, y, z], size: Extent { width, height, depth } } = self;
         (0..depth).step_by(layers as usize).flat_map(move |layer| {

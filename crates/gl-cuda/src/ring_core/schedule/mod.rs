@@ -23,6 +23,15 @@ pub enum Delivery {
     Latest,
 }
 
+impl Delivery {
+    pub(crate) fn fewest_slots(self) -> usize {
+        match self {
+            Self::Fifo => 1,
+            Self::Latest => 3,
+        }
+    }
+}
+
 /// The way that frames travel.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]

@@ -2,41 +2,11 @@
 
 use super::{Access, BufferView, ImageView, Writable};
 use crate::{
-    hand_over::View,
     types::format::FormatType,
     types::{Conversion, Extent, RawTensor, Result, TensorElement, TensorShape, Transfer},
 };
 use bytemuck::Pod;
 use cudarc::driver::{DevicePtr, DevicePtrMut};
-
-fn read<E: TensorElement>(
-    view: View,
-    out: &mut impl DevicePtrMut<E>,
-    shape: TensorShape,
-    conversion: Conversion,
-) -> Result<()> {
-    view.check_owner(out.stream().context(), shape)?;
-    let _current = view.enter_for_copy()?;
-    let capacity = out.len();
-    let (address, _order) = out.device_ptr_mut(view.stream());
-    let tensor = RawTensor::new(address, E::TYPE, shape);
-    // SAFETY: cudarc's guard orders the memory's other uses, and its release, after this.
-    unsafe { view.convert(tensor, Some(capacity), &conversion, Transfer::Read) }
-}
-
-fn write<E: TensorElement>(
-    view: View,
-    data: &impl DevicePtr<E>,
-    shape: TensorShape,
-    conversion: Conversion,
-) -> Result<()> {
-    view.check_owner(data.stream().context(), shape)?;
-    let _current = view.enter_for_copy()?;
-    let (address, _order) = data.device_ptr(view.stream());
-    let tensor = RawTensor::new(address, E::TYPE, shape);
-    // SAFETY: cudarc's guard orders the memory's other uses, and its release, after this.
-    unsafe { view.convert(tensor, Some(data.len()), &conversion, Transfer::Write) }
-}
 
 macro_rules! conversions {
     ([$($generics:tt)*] $view:ty) => {
@@ -52,7 +22,7 @@ macro_rules! conversions {
                 shape: impl Into<TensorShape>,
                 conversion: Conversion,
             ) -> Result<()> {
-                read(self.view, out, shape.into(), conversion)
+                self.view.read_tensor(out, shape.into(), conversion)
             }
 
             /// As [`read_tensor`](Self::read_tensor), into memory that another library owns.
@@ -81,7 +51,7 @@ macro_rules! conversions {
             where
                 A: Writable,
             {
-                write(self.view, data, shape.into(), conversion)
+                self.view.write_tensor(data, shape.into(), conversion)
             }
 
             /// As [`write_tensor`](Self::write_tensor), from memory that another library owns.

@@ -133,6 +133,6 @@ impl<S: Resources<Api = OpenGl>> Handles for TypedSlot<S> {
     }
 }
 
-fn no_timeout<T>(outcome: Option<T>) -> T {
+pub(super) fn no_timeout<T>(outcome: Option<T>) -> T {
     outcome.expect("a wait with no time-out does not time out")
 }

@@ -91,13 +91,9 @@ impl TensorShape {
 
     /// Matches the axes with those of a picture of `size`.
     pub(crate) fn fit(&self, size: Extent) -> Result<Axes> {
-        let strides = self.checked_strides()?;
-        let layouts = self.layout.as_ref().map_or(&TensorLayout::ALL[..], std::slice::from_ref);
-        let mut fitting = layouts.iter().filter_map(|&layout| {
-            Some((layout, self.axes(layout, strides).filter(|axes| axes.fits(size))?))
-        });
+        let mut fitting = self.readings()?.filter(|(_, axes)| axes.fits(size));
         let Some((layout, axes)) = fitting.next() else {
-            return Err(self.refusal(does_not_fit(layouts, size)));
+            return Err(self.refusal(does_not_fit(self.layouts(), size)));
         };
         if let Some((other, _)) = fitting.find(|(_, others)| *others != axes) {
             let reason =
@@ -105,6 +101,37 @@ impl TensorShape {
             return Err(self.refusal(reason));
         }
         Ok(axes)
+    }
+
+    /// The size of the picture of one layer that it holds.
+    pub(crate) fn flat_size(&self) -> Result<Extent> {
+        let mut sizes = self.readings()?.filter_map(|(layout, axes)| {
+            let [width, height] = [0, 1].map(|axis| u32::try_from(axes.sizes[axis]).ok());
+            let size = Extent::from([width?, height?]);
+            (axes.fits(size) && size.texels() > 0).then_some((layout, size))
+        });
+        let Some((layout, size)) = sizes.next() else {
+            let reason = "one picture is [H, W], [H, W, C] or [C, H, W], where C is 1 to 4, and no \
+                          side is 0";
+            return Err(self.refusal(reason.into()));
+        };
+        if let Some((other, others)) = sizes.find(|(_, others)| *others != size) {
+            let reason =
+                format!("it is {size} as {layout}, and {others} as {other}; give its layout");
+            return Err(self.refusal(reason));
+        }
+        Ok(size)
+    }
+
+    fn layouts(&self) -> &[TensorLayout] {
+        self.layout.as_ref().map_or(&TensorLayout::ALL, std::slice::from_ref)
+    }
+
+    /// Each layout that it may have, with its axes in that layout.
+    fn readings(&self) -> Result<impl Iterator<Item = (TensorLayout, Axes)>> {
+        let strides = self.checked_strides()?;
+        let layouts = self.layouts().iter();
+        Ok(layouts.filter_map(move |&layout| Some((layout, self.axes(layout, strides)?))))
     }
 
     pub(crate) fn refusal(&self, reason: String) -> Error {
