@@ -27,21 +27,22 @@ pub fn cases() -> Vec<Case> {
 }
 
 /// A framebuffer with depths and colours, which is bound for as long as it lives.
-struct Scene<'a> {
+pub struct Scene<'a> {
     gpu: &'a Gpu,
-    framebuffer: glow::Framebuffer,
+    pub framebuffer: glow::Framebuffer,
     depths: Object<'a>,
-    _colours: Object<'a>,
+    pub colours: Object<'a>,
 }
 
 impl<'a> Scene<'a> {
-    fn new(gpu: &'a Gpu, size: [u32; 2], has_renderbuffers: bool) -> Result<Self> {
+    /// `are_renderbuffers` is for the colours, and for the depths.
+    pub fn new(gpu: &'a Gpu, size: [u32; 2], are_renderbuffers: [bool; 2]) -> Result<Self> {
         let gl = &gpu.gl;
         let side = glow::FRAMEBUFFER;
         let framebuffer = unsafe { gl.create_framebuffer() }.map_err(|it| anyhow!(it))?;
         unsafe { gl.bind_framebuffer(side, Some(framebuffer)) };
-        let attach = |point, format: Format| -> Result<_> {
-            if has_renderbuffers {
+        let attach = |point, format: Format, is_renderbuffer| -> Result<_> {
+            if is_renderbuffer {
                 let image = Object::renderbuffer(gpu, format, size)?;
                 let name = Some(glow::NativeRenderbuffer(image.name));
                 unsafe { gl.framebuffer_renderbuffer(side, point, glow::RENDERBUFFER, name) };
@@ -54,13 +55,15 @@ impl<'a> Scene<'a> {
             };
             Ok(image)
         };
-        let depths = attach(glow::DEPTH_STENCIL_ATTACHMENT, DEPTH)?;
-        let colours = attach(glow::COLOR_ATTACHMENT0, Format::Rgba8)?;
-        Ok(Self { gpu, framebuffer, depths, _colours: colours })
+        let depths = attach(glow::DEPTH_STENCIL_ATTACHMENT, DEPTH, are_renderbuffers[1])?;
+        let colours = attach(glow::COLOR_ATTACHMENT0, Format::Rgba8, are_renderbuffers[0])?;
+        Ok(Self { gpu, framebuffer, depths, colours })
     }
 
-    fn render(&self, frame: u32) {
-        unsafe { self.gpu.gl.clear_buffer_depth_stencil(glow::DEPTH_STENCIL, 0, depth(frame), 0) };
+    pub fn render(&self, frame: u32) {
+        unsafe {
+            self.gpu.gl.clear_buffer_depth_stencil(glow::DEPTH_STENCIL, 0, cleared_depth(frame), 0)
+        };
     }
 }
 
@@ -70,7 +73,7 @@ impl Drop for Scene<'_> {
     }
 }
 
-fn depth(frame: u32) -> f32 {
+pub fn cleared_depth(frame: u32) -> f32 {
     (frame % 1000) as f32 / 1000.0
 }
 
@@ -96,7 +99,7 @@ impl<'a> Log<'a> {
 
     fn is_right(&self, frames: u32) -> Result<bool> {
         let seen = self.0.stream.clone_dtoh(&self.1)?;
-        let is_near = |frame| (seen[4 * frame as usize] - depth(frame)).abs() < 1e-6;
+        let is_near = |frame| (seen[4 * frame as usize] - cleared_depth(frame)).abs() < 1e-6;
         Ok((0..frames.min(Self::FRAMES)).all(is_near))
     }
 }
@@ -105,7 +108,7 @@ fn whole(gpu: &Gpu, variant: &str) -> Result<Timing> {
     const SIZE: [u32; 2] = [1920, 1080];
     const TEXELS: u32 = SIZE[0] * SIZE[1];
     let (interop, stream) = (&gpu.interop, &gpu.stream);
-    let scene = Scene::new(gpu, SIZE, false)?;
+    let scene = Scene::new(gpu, SIZE, [false; 2])?;
     let log = Log::new(gpu)?;
     let name = scene.depths.name;
     let (timing, frames) = if variant == "raw" {
@@ -141,28 +144,37 @@ fn whole(gpu: &Gpu, variant: &str) -> Result<Timing> {
     Ok(timing.verified(log.is_right(frames)?))
 }
 
+fn corner(camera: u32, side: u32) -> [u32; 2] {
+    [camera % 4 * side, camera / 4 * side]
+}
+
+/// Reads sixteen tiles of the bound framebuffer into a buffer of colours and one of depths.
+pub fn read_cameras(gpu: &Gpu, batches: &[Object; 2], side: u32) {
+    let gl = &gpu.gl;
+    for (batch, (layout, ty)) in batches.iter().zip([raw::RGBA8, FLOATS]) {
+        unsafe { gl.bind_buffer(glow::PIXEL_PACK_BUFFER, Some(glow::NativeBuffer(batch.name))) };
+        for camera in 0..16 {
+            let [x, y] = corner(camera, side).map(|at| at as i32);
+            let start = PixelPackData::BufferOffset(camera * 4 * side * side);
+            unsafe { gl.read_pixels(x, y, side as i32, side as i32, layout, ty, start) };
+        }
+    }
+    unsafe { gl.bind_buffer(glow::PIXEL_PACK_BUFFER, None) };
+}
+
 /// Sixteen tiles of one framebuffer go to a batch of colours and a batch of depths.
 fn cameras(gpu: &Gpu, variant: &str) -> Result<Timing> {
     const SIDE: u32 = 256;
     const TEXELS: u32 = 16 * SIDE * SIDE;
-    let corner = |camera: u32| [camera % 4 * SIDE, camera / 4 * SIDE];
-    let scene = Scene::new(gpu, [4 * SIDE; 2], variant == "renderbuffers")?;
+    let scene = Scene::new(gpu, [4 * SIDE; 2], [variant == "renderbuffers"; 2])?;
     let log = Log::new(gpu)?;
     let (timing, frames) = if variant == "raw" {
         let new_batch = || Object::buffer(gpu, 4 * TEXELS as usize);
-        let batches = [(new_batch()?, raw::RGBA8), (new_batch()?, FLOATS)];
-        let mut registered = Registered::new(gpu, batches.iter().map(|it| (&it.0, READ_ONLY)))?;
-        measure::frames(gpu, |frame| unsafe {
+        let batches = [new_batch()?, new_batch()?];
+        let mut registered = Registered::new(gpu, batches.iter().map(|it| (it, READ_ONLY)))?;
+        measure::frames(gpu, |frame| {
             scene.render(frame);
-            for (batch, (layout, ty)) in &batches {
-                gpu.gl.bind_buffer(glow::PIXEL_PACK_BUFFER, Some(glow::NativeBuffer(batch.name)));
-                for camera in 0..16 {
-                    let [x, y] = corner(camera).map(|at| at as i32);
-                    let start = PixelPackData::BufferOffset(camera * 4 * SIDE * SIDE);
-                    gpu.gl.read_pixels(x, y, SIDE as i32, SIDE as i32, *layout, *ty, start);
-                }
-            }
-            gpu.gl.bind_buffer(glow::PIXEL_PACK_BUFFER, None);
+            read_cameras(gpu, &batches, SIDE);
             registered.map()?;
             log.note_last_of(registered.address(1)?, TEXELS, frame)?;
             registered.unmap()
@@ -174,7 +186,7 @@ fn cameras(gpu: &Gpu, variant: &str) -> Result<Timing> {
         measure::frames(gpu, |frame| {
             scene.render(frame);
             for camera in 0..16 {
-                let tile = framebuffer.region(Region::ALL.at(corner(camera)).size([SIDE; 2]));
+                let tile = framebuffer.region(Region::ALL.at(corner(camera, SIDE)).size([SIDE; 2]));
                 colours.read_from(tile.buffer_layer(camera))?;
                 depths.read_from(tile.buffer_layer(camera))?;
             }

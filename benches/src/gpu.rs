@@ -22,6 +22,10 @@ pub struct Kernels {
     inspect: CudaFunction,
     peek: CudaFunction,
     stamp: CudaFunction,
+    fill_planes: CudaFunction,
+    show_planes: CudaFunction,
+    grab_planes: CudaFunction,
+    grab_cameras: CudaFunction,
 }
 
 fn over([width, height]: [u32; 2]) -> LaunchConfig {
@@ -35,6 +39,26 @@ fn over([width, height]: [u32; 2]) -> LaunchConfig {
 const ONE_THREAD: LaunchConfig =
     LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
 
+/// Launches a kernel that takes its addresses and surfaces first, and then its numbers.
+fn launch(
+    stream: &CudaStream,
+    kernel: &CudaFunction,
+    config: LaunchConfig,
+    handles: &[u64],
+    numbers: &[u32],
+) -> Result<()> {
+    let mut launch = stream.launch_builder(kernel);
+    handles.iter().for_each(|handle| _ = launch.arg(handle));
+    numbers.iter().for_each(|number| _ = launch.arg(number));
+    unsafe { launch.launch(config) }?;
+    Ok(())
+}
+
+/// The depth that a variant's name says, or else three.
+pub fn depth_of(variant: &str) -> Result<usize> {
+    Ok(variant.strip_prefix("depth").map_or(Ok(3), str::parse)?)
+}
+
 impl Kernels {
     pub fn stamp(&self, stream: &CudaStream, out: u64) -> Result<()> {
         unsafe { stream.launch_builder(&self.stamp).arg(&out).launch(ONE_THREAD) }?;
@@ -45,6 +69,55 @@ impl Kernels {
         let mut launch = stream.launch_builder(&self.peek);
         unsafe { launch.arg(&surface).arg(&at[0]).arg(&at[1]).arg(&out).launch(ONE_THREAD) }?;
         Ok(())
+    }
+
+    pub fn fill_planes(
+        &self,
+        stream: &CudaStream,
+        planes: u64,
+        size: [u32; 2],
+        frame: u32,
+    ) -> Result<()> {
+        launch(stream, &self.fill_planes, over(size), &[planes], &[size[0], size[1], frame])
+    }
+
+    pub fn show_planes(
+        &self,
+        stream: &CudaStream,
+        planes: u64,
+        surface: u64,
+        size: [u32; 2],
+    ) -> Result<()> {
+        launch(stream, &self.show_planes, over(size), &[planes, surface], &size)
+    }
+
+    pub fn grab_planes(
+        &self,
+        stream: &CudaStream,
+        surface: u64,
+        planes: u64,
+        size: [u32; 2],
+    ) -> Result<()> {
+        launch(stream, &self.grab_planes, over(size), &[surface, planes], &size)
+    }
+
+    /// `pixels` and `tensors` are each the colours and the depths.
+    pub fn grab_cameras(
+        &self,
+        stream: &CudaStream,
+        pixels: [u64; 2],
+        tensors: [u64; 2],
+        [width, height, cameras]: [u32; 3],
+    ) -> Result<()> {
+        let mut config = over([width, height]);
+        config.grid_dim.2 = cameras;
+        launch(
+            stream,
+            &self.grab_cameras,
+            config,
+            [pixels, tensors].as_flattened(),
+            &[width, height],
+        )
     }
 
     pub fn add(&self, stream: &CudaStream, from: u64, to: u64, words: u32) -> Result<()> {
@@ -120,10 +193,18 @@ impl Gpu {
         let (gl, interop) = (context.glow()?, context.interop()?);
         let cuda = interop.cuda().clone();
         let module = cuda.load_module(Ptx::from_src(include_str!("kernels.ptx")))?;
-        let [add, paint, inspect, peek, stamp] = ["add", "paint", "inspect", "peek", "stamp"]
-            .map(|name| module.load_function(&format!("bench_{name}")));
-        let kernels =
-            Kernels { add: add?, paint: paint?, inspect: inspect?, peek: peek?, stamp: stamp? };
+        let load = |name| module.load_function(&format!("bench_{name}"));
+        let kernels = Kernels {
+            add: load("add")?,
+            paint: load("paint")?,
+            inspect: load("inspect")?,
+            peek: load("peek")?,
+            stamp: load("stamp")?,
+            fill_planes: load("fill_planes")?,
+            show_planes: load("show_planes")?,
+            grab_planes: load("grab_planes")?,
+            grab_cameras: load("grab_cameras")?,
+        };
         unsafe {
             gl.pixel_store_i32(glow::PACK_ALIGNMENT, 1);
             gl.pixel_store_i32(glow::UNPACK_ALIGNMENT, 1);

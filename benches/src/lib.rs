@@ -12,12 +12,14 @@ mod convert;
 mod depth;
 mod frames;
 mod gpu;
+mod grab;
 mod latest;
 mod map;
 mod measure;
 mod pingpong;
 mod raw;
 mod report;
+mod show;
 mod staged;
 mod streams;
 mod sweep;
@@ -126,6 +128,8 @@ fn all_cases() -> Vec<Case> {
         adopted::cases,
         depth::cases,
         convert::cases,
+        show::cases,
+        grab::cases,
         staged::cases,
         calls::cases,
         sweep::cases,

@@ -4,7 +4,7 @@ use crate::{
     Case,
     ages::{Ages, Side},
     frames::Frames,
-    gpu::Gpu,
+    gpu::{Gpu, depth_of},
     measure::Timing,
     raw::{DISCARD, Object, READ_ONLY, Registered},
 };
@@ -37,14 +37,13 @@ pub fn cases() -> Vec<Case> {
         .collect()
 }
 
-/// As many as the variant's name says, or else three.
+/// As many as the variant's depth.
 pub fn textures(
     interop: &Interop,
     variant: &str,
     size: [u32; 2],
 ) -> Result<impl Iterator<Item = Texture<Tex2d, Rgba8>> + use<>> {
-    let depth = variant.strip_prefix("depth").map_or(Ok(3), str::parse)?;
-    Ok((0..depth)
+    Ok((0..depth_of(variant)?)
         .map(|_| interop.create_texture(Tex2d, Rgba8, size))
         .collect::<Result<Vec<_>, _>>()?
         .into_iter())
@@ -63,7 +62,7 @@ fn dynamic_ring(interop: &Interop, size: [u32; 2]) -> Result<(dynamic::GlEnd, dy
 }
 
 /// Times `gl_turn`, which owns its end of a ring, while a worker runs `cuda_turn` until that drops.
-fn with_worker(
+pub fn with_worker(
     gpu: &Gpu,
     ages: &Ages,
     gl_turn: impl FnMut(u32) -> Result<()>,

@@ -85,6 +85,21 @@ const HAND_OVERS: &[Target] = &[
     same_among_many("shared"),
 ];
 
+/// A presenter has one more texture than its depth, so `depth2` is held to `depth3`'s gain too.
+const TENSOR_RINGS: &[Target] = &[
+    gain("show/1080p", "depth1", "raw", 1.0 / 1.05),
+    gain("show/4k", "depth1", "raw", 1.0 / 1.05),
+    gain("show/1080p", "depth2", "raw", 2.2),
+    gain("show/4k", "depth2", "raw", 1.9),
+    gain("show/1080p", "depth3", "raw", 2.2),
+    gain("show/4k", "depth3", "raw", 1.9),
+    gain("grab/1080p", "depth1", "raw", 1.0 / 1.1),
+    gain("grab/4k", "depth1", "raw", 1.0 / 1.1),
+    gain("grab/1080p", "depth3", "raw", 2.0),
+    gain("grab/4k", "depth3", "raw", 1.6),
+    gain("cameras/16", "depth3", "raw", 5.0),
+];
+
 macro_rules! close_to_a_copy {
     ($($tensor:literal)*) => {&[$(
         gain(concat!("convert/write/", $tensor), "texture", "copy", 1.0 / 1.3),
@@ -100,7 +115,7 @@ const CONVERSIONS: &[Target] = close_to_a_copy!(
 );
 
 pub fn all() -> Vec<Target> {
-    [HAND_OVERS, CONVERSIONS].concat()
+    [HAND_OVERS, TENSOR_RINGS, CONVERSIONS].concat()
 }
 
 /// In `case`, the variant `ours` is at least `least` times as fast as `baseline`.
