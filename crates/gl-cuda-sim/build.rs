@@ -1,5 +1,9 @@
 //! Compiles every kernel of the workspace for the host, from the `.cu` file that its PTX comes from.
 
+#[allow(dead_code, reason = "the simulator uses the rest")]
+#[path = "src/kernel/ptx.rs"]
+mod ptx;
+
 use std::{error::Error, fmt::Write, fs, path::PathBuf};
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -24,11 +28,13 @@ fn main() -> Result<(), Box<dyn Error>> {
         // A new kernel file has no PTX until `cargo xtask kernels` has run.
         let ptx_file = file.with_extension("ptx");
         println!("cargo::rerun-if-changed={}", ptx_file.display());
-        let origin = crc32fast::hash(&fs::read(ptx_file).unwrap_or_default());
+        let ptx = fs::read_to_string(ptx_file).unwrap_or_default();
         writeln!(source, "namespace file{index} {{\n{text}\n}}")?;
         for declaration in text.split("extern \"C\" __global__ void ").skip(1) {
             let name = declaration.split('(').next().unwrap_or_default();
-            writeln!(table, r#"    describe<file{index}::{name}>("{name}", "{origin:08x}"),"#)?;
+            let entry = ptx::entries(&ptx).find(|entry| entry.name == name);
+            let origin = entry.map(|entry| entry.crc()).unwrap_or_default();
+            writeln!(table, r#"    describe<file{index}::{name}>("{name}", "{origin}"),"#)?;
         }
     }
     writeln!(source, "using namespace gl_cuda_sim;")?;

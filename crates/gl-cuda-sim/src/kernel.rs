@@ -30,7 +30,7 @@ struct Launch {
 #[repr(C)]
 struct Kernel {
     name: *const c_char,
-    /// A CRC in hexadecimal: of the PTX for a kernel of the project, and of the source for a user's.
+    /// A CRC in hexadecimal: of its own PTX for a kernel of the project, and of the source for a user's.
     origin: *const c_char,
     run: Option<unsafe extern "C" fn(*mut Launch, *const *const u8)>,
     count: u32,

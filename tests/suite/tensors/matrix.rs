@@ -12,8 +12,11 @@ use gl_cuda::{
 };
 use gl_cuda_tests::{Result, Rig, assert_error};
 
+/// A texture of this target, or else a pixel buffer.
+type Picture = (Option<Target>, [u32; 3]);
+
 /// Some rows take four pixels at a time, some end in fewer, and one is wider than a block.
-const PICTURES: &[(Option<Target>, [u32; 3])] = &[
+const PICTURES: &[Picture] = &[
     (Some(Target::Tex2d), [8, 3, 1]),
     (Some(Target::Tex2d), [133, 1, 1]),
     (Some(Target::Rectangle), [3, 10, 1]),
@@ -23,6 +26,14 @@ const PICTURES: &[(Option<Target>, [u32; 3])] = &[
     (Some(Target::Cube), [2, 2, 6]),
     (None, [8, 2, 2]),
     (None, [7, 4, 1]),
+];
+
+/// Most of these take four pixels at a time, and two fill whole blocks.
+const USUAL_PICTURES: &[Picture] = &[
+    (Some(Target::Tex2d), [136, 2, 1]),
+    (Some(Target::Tex2d), [7, 3, 1]),
+    (Some(Target::Tex2dArray), [8, 2, 3]),
+    (None, [132, 1, 2]),
 ];
 
 fn combinations(format: Format) -> impl Iterator<Item = Combination> {
@@ -42,8 +53,7 @@ fn combinations(format: Format) -> impl Iterator<Item = Combination> {
     })
 }
 
-pub fn run(rig: &Rig, seed: u64) -> Result<()> {
-    let interop = rig.interop.dynamic();
+pub fn every_format(rig: &Rig, seed: u64) -> Result<()> {
     let mut random = Rng::with_seed(seed);
     let mut converted = 0;
     for &format in Format::ALL {
@@ -52,23 +62,50 @@ pub fn run(rig: &Rig, seed: u64) -> Result<()> {
         // No stencil texture can be Shared.
         let is_only_a_buffer = format == Format::Stencil8 && rig.transport() == Transport::Shared;
         let kinds = kinds.filter(|it| !(is_only_a_buffer && it.0.is_some()));
-        let create = |&(target, size): &(Option<Target>, [u32; 3])| match target {
-            Some(target) => interop.create_texture(target, format, size.into(), Default::default()),
-            None => interop.create_pixel_buffer(format, size.into(), Default::default()),
-        };
-        let objects = kinds.map(create).collect::<Result<Vec<_>, _>>()?;
-        let batch: Vec<_> = objects.iter().map(|object| (object, AccessMode::ReadWrite)).collect();
-        let mapping = interop.map(&(&rig.stream).into(), &batch)?;
-        for combination in combinations(format) {
-            let view = mapping.view(random.usize(..objects.len()))?;
-            let case = Case::new(combination, view.size().unwrap(), &mut random);
-            convert(rig, &view, &case, &mut random)?;
-            converted += usize::from(combination.is_allowed());
-        }
-        mapping.unmap()?;
+        converted += convert_all(rig, format, kinds, combinations(format), &mut random)?;
     }
     assert!(converted > 3000, "only {converted} combinations were converted");
     Ok(())
+}
+
+/// Pictures of bytes have kernels of their own, which one try for each combination could miss.
+pub fn usual_formats(rig: &Rig) -> Result<()> {
+    let mut random = Rng::with_seed(1);
+    for (format, tries) in [(Format::Rgba8, 40), (Format::R8, 8)] {
+        let is_usual =
+            |it: &Combination| it.is_allowed() && (it.channels >= 3) == (format == Format::Rgba8);
+        let all = (0..tries).flat_map(|_| combinations(format).filter(is_usual));
+        let converted = convert_all(rig, format, USUAL_PICTURES.iter(), all, &mut random)?;
+        assert!(converted >= 30 * tries, "only {converted} combinations were converted");
+    }
+    Ok(())
+}
+
+/// Tries each combination on one of the pictures, and returns how many of them are allowed.
+fn convert_all<'p>(
+    rig: &Rig,
+    format: Format,
+    pictures: impl Iterator<Item = &'p Picture>,
+    combinations: impl Iterator<Item = Combination>,
+    random: &mut Rng,
+) -> Result<usize> {
+    let interop = rig.interop.dynamic();
+    let create = |&(target, size): &Picture| match target {
+        Some(target) => interop.create_texture(target, format, size.into(), Default::default()),
+        None => interop.create_pixel_buffer(format, size.into(), Default::default()),
+    };
+    let objects = pictures.map(create).collect::<Result<Vec<_>, _>>()?;
+    let batch: Vec<_> = objects.iter().map(|object| (object, AccessMode::ReadWrite)).collect();
+    let mapping = interop.map(&(&rig.stream).into(), &batch)?;
+    let mut converted = 0;
+    for combination in combinations {
+        let view = mapping.view(random.usize(..objects.len()))?;
+        let case = Case::new(combination, view.size().unwrap(), random);
+        convert(rig, &view, &case, random)?;
+        converted += usize::from(combination.is_allowed());
+    }
+    mapping.unmap()?;
+    Ok(converted)
 }
 
 fn convert(rig: &Rig, view: &View, case: &Case, random: &mut Rng) -> Result<()> {

@@ -23,6 +23,7 @@ use gl_cuda_tests::{
 
 pub const TESTS: &[Test] = &[
     on!(each, every_combination_agrees_with_the_reference),
+    on!(default, usual_combinations_agree_with_the_reference),
     on!(each, workers_tensors_arrive_upright_in_gl),
     on!(each, gls_frames_become_normalised_tensors),
     on!(each, every_byte_survives_both_directions),
@@ -38,7 +39,11 @@ pub const TESTS: &[Test] = &[
 ];
 
 fn every_combination_agrees_with_the_reference(rig: &Rig) -> Result<()> {
-    matrix::run(rig, rig.transport() as u64)
+    matrix::every_format(rig, rig.transport() as u64)
+}
+
+fn usual_combinations_agree_with_the_reference(rig: &Rig) -> Result<()> {
+    matrix::usual_formats(rig)
 }
 
 fn workers_tensors_arrive_upright_in_gl(rig: &Rig) -> Result<()> {

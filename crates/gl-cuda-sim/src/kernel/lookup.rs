@@ -73,7 +73,7 @@ pub fn find(module: &str, name: &str) -> Outcome<&'static Kernel> {
     };
 
     let users = USERS_KERNELS.iter().copied().find(|kernel| kernel.name() == name);
-    if let Some(built_in) = find_built_in(module, name) {
+    if let Some(built_in) = find_built_in(&entry) {
         if users.is_some() {
             say_once(format!(
                 "the program loaded gl-cuda's own PTX for `{name}`, so gl-cuda's kernel runs, and \
@@ -106,8 +106,8 @@ pub fn find(module: &str, name: &str) -> Outcome<&'static Kernel> {
     Ok(kernel)
 }
 
-fn find_built_in(module: &str, name: &str) -> Option<&'static Kernel> {
-    let crc = format!("{:08x}", crc32fast::hash(module.as_bytes()));
+fn find_built_in(entry: &ptx::Entry) -> Option<&'static Kernel> {
+    let crc = entry.crc();
     // SAFETY: `build.rs` ends the table with a null name, and it is part of this library.
-    unsafe { read_table(sim_kernels()) }.find(|it| it.name() == name && it.origin() == crc)
+    unsafe { read_table(sim_kernels()) }.find(|it| it.name() == entry.name && it.origin() == crc)
 }

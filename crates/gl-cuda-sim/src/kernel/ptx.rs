@@ -4,9 +4,16 @@
 pub struct Entry<'a> {
     pub name: &'a str,
     parameters: &'a str,
+    /// All of it, from its name to its closing brace.
+    text: &'a str,
 }
 
 impl Entry<'_> {
+    /// Tells it from any other kernel, whatever else its module has.
+    pub fn crc(&self) -> String {
+        format!("{:08x}", crc32fast::hash(self.text.as_bytes()))
+    }
+
     /// The bytes of each parameter, or `None` if one has a form that is not known here.
     pub fn parameter_sizes(&self) -> Option<Vec<u32>> {
         self.parameters.split(".param").skip(1).map(parameter_size).collect()
@@ -29,7 +36,8 @@ fn parameter_size(declaration: &str) -> Option<u32> {
 pub fn entries(ptx: &str) -> impl Iterator<Item = Entry<'_>> {
     ptx.split(".entry").skip(1).filter_map(|rest| {
         let (name, parameters) = rest.split_once(')')?.0.split_once('(')?;
-        Some(Entry { name: name.trim(), parameters })
+        let text = rest.rsplit_once('}').map_or(rest, |(text, _after)| text);
+        Some(Entry { name: name.trim(), parameters, text })
     })
 }
 

@@ -1,7 +1,7 @@
 //! The CUDA context of an `Interop`. Every call and every release enters it here, which is where
 //! a fault or a reset is noticed.
 
-use super::{CudaDevice, Current, Driver, Raw, convert::Converter, driver::check};
+use super::{CudaDevice, Current, Driver, Raw, convert::LoadedKernel, driver::check};
 use crate::types::{Error, Life, Result, is_any_gl_stuck, log_failure};
 use cudarc::driver::{CudaContext, sys};
 use gl_cuda_sys::{CUdevice, CUresult};
@@ -72,8 +72,8 @@ pub(crate) struct Context {
     /// A primary context keeps its handle through a reset, and gets a new id.
     id: u64,
     is_borrowed: bool,
-    /// Loaded by the first conversion.
-    pub(super) converter: Mutex<Option<Converter>>,
+    /// Those that conversions have needed so far.
+    pub(super) kernels: Mutex<Vec<LoadedKernel>>,
 }
 
 impl Context {
@@ -115,7 +115,7 @@ impl Context {
             raw,
             id: 0,
             is_borrowed,
-            converter: Mutex::default(),
+            kernels: Mutex::default(),
         };
         context.id = context.ask_id()?;
         Ok(Arc::new(context))
@@ -206,9 +206,11 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        if let Some(converter) = self.converter.get_mut().take().filter(|_| !is_any_gl_stuck()) {
-            // SAFETY: only a holder of the context could launch it.
-            self.release(|| unsafe { converter.unload(self) });
+        if !is_any_gl_stuck() {
+            for kernel in std::mem::take(self.kernels.get_mut()) {
+                // SAFETY: only a holder of the context could launch it.
+                self.release(|| unsafe { kernel.unload(self) });
+            }
         }
         // SAFETY: the field is not used again.
         let cudarc = unsafe { ManuallyDrop::take(&mut self.cudarc) };

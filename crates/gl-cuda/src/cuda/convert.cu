@@ -2,9 +2,10 @@
 //
 // Each thread takes four pixels of a row through the same stages: load, decode, scale, apply a
 // curve, arrange the channels, scale, encode and store. Every thread of a launch makes the same
-// choices, so one kernel serves all formats, and each choice is paid for once in four pixels.
+// choices, so one kernel serves all formats. Those choices take longer than the memory does if a
+// texel has only four bytes. For that, the same code is also compiled with the usual choices made.
 //
-// The enums and structures mirror those of convert.rs, which documents their fields.
+// The enums and structures mirror those of convert/mod.rs, which documents their fields.
 
 extern "C" __device__ float __nv_half2float(unsigned short bits);
 extern "C" __device__ unsigned short __nv_float2half_rn(float value);
@@ -12,7 +13,7 @@ extern "C" __device__ unsigned short __nv_float2half_rn(float value);
 #define INLINE __device__ __forceinline__
 #define EACH(index, count) _Pragma("unroll") for (int index = 0; index < count; index++)
 
-enum class Access : unsigned { Elements, Planes, Rows, Texels, Surface2d, Surface3d, SurfaceLayered, SurfaceCube };
+enum class Access : unsigned { Elements, Planes, Triples, Texels, Surface2d, Surface3d, SurfaceLayered, SurfaceCube };
 enum class Encoding : unsigned { Unsigned, Signed, Half, BFloat, Float, Rgb10A2, SmallFloats };
 enum class Curve : unsigned { None, EncodeSrgb, DecodeSrgb, ToDistance, ToDepth };
 
@@ -30,25 +31,28 @@ struct Side {
 
 struct Job {
     uint3 size;
-    unsigned pixel_step;
+    unsigned takes_neighbours;
     unsigned is_exact, swaps_red_and_blue, opaque;
     Curve curve;
+    unsigned curved_channels;
     float inverse_near, inverse_far;
 };
 
 constexpr int PIXELS = 4;
+constexpr int THREADS = 256;
 
 // The channels of a thread's pixels. Each is in turn stored bits, a float, and stored bits again.
 struct Pixels {
     unsigned words[PIXELS][4];
 };
 
-// Where a thread's pixels are: the first at x, and the others `step` apart, as far as `width`.
+// Where a thread's pixels are: the first at x, and the others next to it or a block's width apart.
 struct Place {
-    unsigned x, y, z, step, width;
+    unsigned x, y, z, width;
+    bool are_neighbours;
 
-    INLINE unsigned column(int pixel) const { return x + pixel * step; }
-    INLINE bool has(int pixel) const { return column(pixel) < width; }
+    INLINE unsigned column(int pixel) const { return x + pixel * (are_neighbours ? 1 : blockDim.x); }
+    INLINE bool has(int pixel) const { return pixel == 0 || column(pixel) < width; }
 };
 
 // ---- Loads and stores ----
@@ -77,10 +81,9 @@ struct InMemory {
 
 template <Access Kind> struct OnSurface {
     cudaSurfaceObject_t surface;
-    int x, y, z;
+    int byte, y, z;
 
     template <class T> INLINE T load() const {
-        int byte = x * sizeof(T);
         if constexpr (Kind == Access::Surface2d) return surf2Dread<T>(surface, byte, y);
         else if constexpr (Kind == Access::Surface3d) return surf3Dread<T>(surface, byte, y, z);
         else if constexpr (Kind == Access::SurfaceLayered) return surf2DLayeredread<T>(surface, byte, y, z);
@@ -88,7 +91,6 @@ template <Access Kind> struct OnSurface {
     }
 
     template <class T> INLINE void store(T unit) const {
-        int byte = x * sizeof(T);
         if constexpr (Kind == Access::Surface2d) surf2Dwrite(unit, surface, byte, y);
         else if constexpr (Kind == Access::Surface3d) surf3Dwrite(unit, surface, byte, y, z);
         else if constexpr (Kind == Access::SurfaceLayered) surf2DLayeredwrite(unit, surface, byte, y, z);
@@ -140,30 +142,53 @@ template <bool Stores, int Size> struct Mover {
         }
     }
 
-    template <int Channels> INLINE void move_row() const {
-        EACH(run, Channels) {
+    template <class Location> INLINE void move_triples(Location run_at) const {
+        EACH(run, 3) {
             auto element = [&](int i) -> unsigned& {
                 int index = run * PIXELS + i;
-                return pixels.words[index / Channels][index % Channels];
+                return pixels.words[index / 3][index % 3];
             };
-            move_run<PIXELS>(InMemory{address(0) + run * PIXELS * Size}, element);
+            move_run<PIXELS>(run_at(run), element);
         }
     }
 
-    template <Access Kind> INLINE auto texel(int pixel) const {
+    INLINE void move_triples() const {
+        using Run = typename Unit<PIXELS * Size>::Type;
+#ifdef __CUDA_ARCH__
+        // Each of these stores would fill only a third of the memory that it touches. So the threads
+        // of a row, which are in one warp, first swap their runs.
+        bool is_row_of_block_full = (blockIdx.x + 1) * blockDim.x * PIXELS <= place.width;
+        if (Stores && is_row_of_block_full) {
+            __shared__ Run runs[THREADS * 3];
+            Run* row = runs + threadIdx.y * blockDim.x * 3;
+            move_triples([&](int run) { return InMemory{(char*)(row + threadIdx.x * 3 + run)}; });
+            __syncwarp();
+            Run* first = (Run*)address(0) - threadIdx.x * 3;
+            EACH(run, 3) first[run * blockDim.x + threadIdx.x] = row[run * blockDim.x + threadIdx.x];
+            return;
+        }
+#endif
+        move_triples([&](int run) { return InMemory{address(0) + run * sizeof(Run)}; });
+    }
+
+    template <Access Kind, int Channels> INLINE auto texel(int pixel) const {
         if constexpr (Kind == Access::Texels) {
             return InMemory{address(pixel)};
         } else {
             uint3 origin = side.origin;
             int x = origin.x + place.column(pixel), y = origin.y + place.y, z = origin.z + place.z;
-            return OnSurface<Kind>{(cudaSurfaceObject_t)start, x, y, z};
+            return OnSurface<Kind>{(cudaSurfaceObject_t)start, x * Channels * Size, y, z};
         }
     }
 
     template <Access Kind, int Channels> INLINE void move_texels() const {
+        if constexpr (Channels * Size <= 4) {
+            auto element = [&](int i) -> unsigned& { return pixels.words[i / Channels][i % Channels]; };
+            if (place.are_neighbours) return move_run<PIXELS * Channels>(texel<Kind, Channels>(0), element);
+        }
         EACH(pixel, PIXELS) {
             auto element = [&](int channel) -> unsigned& { return pixels.words[pixel][channel]; };
-            if (place.has(pixel)) move_run<Channels>(texel<Kind>(pixel), element);
+            if (place.has(pixel)) move_run<Channels>(texel<Kind, Channels>(pixel), element);
         }
     }
 
@@ -173,27 +198,24 @@ template <bool Stores, int Size> struct Mover {
         else move_texels<Kind, 1>();
     }
 
-    INLINE void move() const {
+    // With `IsFlat`, the side is known to be a pixel buffer, or a 2D texture with or without layers.
+    template <bool IsFlat> INLINE void move() const {
         Access access = side.access;
-        // The end of a row has fewer than four pixels.
-        bool is_whole = place.has(PIXELS - 1);
         if (access == Access::Surface2d) move_texels<Access::Surface2d>();
-        else if (access == Access::Planes && is_whole) move_planes();
-        else if (access == Access::Rows && is_whole && side.element_count == 4) move_row<4>();
-        else if (access == Access::Rows && is_whole && side.element_count == 3) move_row<3>();
-        else if (access == Access::Rows && is_whole) move_row<2>();
         else if (access == Access::Texels) move_texels<Access::Texels>();
-        else if (access == Access::SurfaceLayered) move_texels<Access::SurfaceLayered>();
+        else if (access == Access::SurfaceLayered || IsFlat) move_texels<Access::SurfaceLayered>();
+        else if (access == Access::Planes) move_planes();
+        else if (access == Access::Triples) move_triples();
         else if (access == Access::Surface3d) move_texels<Access::Surface3d>();
         else if (access == Access::SurfaceCube) move_texels<Access::SurfaceCube>();
         else move_elements();
     }
 };
 
-template <bool Stores> INLINE void move(char* start, const Side& side, const Place& place, Pixels& pixels) {
-    if (side.element_bytes == 1) Mover<Stores, 1>{start, side, place, pixels}.move();
-    else if (side.element_bytes == 2) Mover<Stores, 2>{start, side, place, pixels}.move();
-    else Mover<Stores, 4>{start, side, place, pixels}.move();
+template <bool Stores, bool IsFlat> INLINE void move(char* start, const Side& side, const Place& place, Pixels& pixels) {
+    if (side.element_bytes == 1) Mover<Stores, 1>{start, side, place, pixels}.template move<IsFlat>();
+    else if (side.element_bytes == 2) Mover<Stores, 2>{start, side, place, pixels}.template move<IsFlat>();
+    else Mover<Stores, 4>{start, side, place, pixels}.template move<IsFlat>();
 }
 
 // ---- Numbers ----
@@ -216,9 +238,17 @@ INLINE unsigned round_off(unsigned bits, int count) {
     return (bits + (1u << (count - 1)) - 1 + (bits >> count & 1)) >> count;
 }
 
+// Adding 2^23 rounds a float to an integer in its lowest bits, four times as fast as a conversion does.
+INLINE unsigned to_short_unsigned(float value, float largest) {
+    return __float_as_uint(fminf(fmaxf(value, 0), largest) + 8388608);
+}
+
+INLINE float from_short_unsigned(unsigned bits) { return __uint_as_float(bits | __float_as_uint(8388608)) - 8388608; }
+
+// From the largest finite bfloat on, cutting the bits off saturates, and keeps infinities and quiet NaNs.
 INLINE unsigned to_bfloat(float value) {
-    if (value != value) return 0x7fc0;
-    return round_off(__float_as_uint(saturate_finite(value, __uint_as_float(0x7f7f0000))), 16);
+    unsigned bits = __float_as_uint(value);
+    return (fabsf(value) < __uint_as_float(0x7f7f0000) ? bits + 0x7fff + (bits >> 16 & 1) : bits) >> 16;
 }
 
 // The floats of R11F_G11F_B10F are halves with no sign and a shorter mantissa.
@@ -254,7 +284,9 @@ INLINE void decode(const Side& side, Pixels& pixels) {
     }
     int unused_bits = 32 - 8 * side.element_bytes;
     switch (side.encoding) {
-    case Encoding::Unsigned: return decode_with(side, pixels, [](unsigned bits, int) { return (float)bits; });
+    case Encoding::Unsigned:
+        if (side.element_bytes < 4) return decode_with(side, pixels, [](unsigned bits, int) { return from_short_unsigned(bits); });
+        return decode_with(side, pixels, [](unsigned bits, int) { return (float)bits; });
     case Encoding::Signed:
         return decode_with(side, pixels, [&](unsigned bits, int) { return (float)max((int)(bits << unused_bits) >> unused_bits, side.smallest); });
     case Encoding::Half: return decode_with(side, pixels, [](unsigned bits, int) { return __nv_half2float(bits); });
@@ -275,7 +307,10 @@ template <class Bits> INLINE void encode_with(const Side& side, Pixels& pixels, 
 // Scales floats, and turns them into stored bits. CUDA's conversions saturate, and make NaN 0.
 INLINE void encode(const Side& side, Pixels& pixels) {
     switch (side.encoding) {
-    case Encoding::Unsigned: encode_with(side, pixels, [&](float value, int) { return min(__float2uint_rn(value), side.largest); }); break;
+    case Encoding::Unsigned:
+        if (side.element_bytes < 4) encode_with(side, pixels, [&](float value, int) { return to_short_unsigned(value, side.largest); });
+        else encode_with(side, pixels, [](float value, int) { return __float2uint_rn(value); });
+        break;
     case Encoding::Signed:
         encode_with(side, pixels, [&](float value, int) { return min(max(__float2int_rn(value), side.smallest), (int)side.largest); });
         break;
@@ -304,9 +339,8 @@ INLINE void saturate_integers(const Side& from, const Side& to, Pixels& pixels) 
     change_words(pixels, from.channels, [&](unsigned bits, int) { return bits >> 31 ? nearest : bits; });
 }
 
-// A curve leaves alpha alone.
 template <class Function> INLINE void apply(unsigned channels, Pixels& pixels, Function curve) {
-    change_words(pixels, min(channels, 3u), [&](unsigned word, int) { return __float_as_uint(curve(__uint_as_float(word))); });
+    change_words(pixels, channels, [&](unsigned word, int) { return __float_as_uint(curve(__uint_as_float(word))); });
 }
 
 INLINE void apply_curve(const Job& job, unsigned channels, Pixels& pixels) {
@@ -344,25 +378,103 @@ INLINE void arrange(const Job& job, unsigned from_channels, unsigned to_channels
 }
 
 // `source` and `destination` are each an address, or a surface if their side says so.
-extern "C" __global__ void convert(char* source, char* destination, Side from, Side to, Job job) {
-    unsigned first_in_block = job.pixel_step == 1 ? threadIdx.x * PIXELS : threadIdx.x;
+template <bool IsSourceFlat, bool IsDestinationFlat>
+INLINE void convert_pixels(char* source, char* destination, const Side& from, const Side& to, const Job& job) {
+    unsigned first_in_block = job.takes_neighbours ? threadIdx.x * PIXELS : threadIdx.x;
     unsigned x = blockIdx.x * blockDim.x * PIXELS + first_in_block;
     unsigned y = blockIdx.y * blockDim.y + threadIdx.y;
     if (x >= job.size.x || y >= job.size.y) return;
-    Place place{x, y, blockIdx.z, job.pixel_step, job.size.x};
+    Place place{x, y, blockIdx.z, job.size.x, job.takes_neighbours != 0};
 
     Pixels pixels = {};
-    move<false>(source, from, place, pixels);
+    move<false, IsSourceFlat>(source, from, place, pixels);
     if (job.is_exact) {
         saturate_integers(from, to, pixels);
     } else {
         decode(from, pixels);
-        apply_curve(job, from.channels, pixels);
+        apply_curve(job, min(from.channels, job.curved_channels), pixels);
     }
     arrange(job, from.channels, to.channels, pixels);
     if (!job.is_exact) encode(to, pixels);
-    move<true>(destination, to, place, pixels);
+    move<true, IsDestinationFlat>(destination, to, place, pixels);
 }
 
+// ---- Kernels ----
+
+#define PARAMETERS char *source, char *destination, Side from, Side to, Job job
+
+extern "C" __global__ void convert(PARAMETERS) { convert_pixels<false, false>(source, destination, from, to, job); }
+
+INLINE void fix(Side& side, Encoding encoding, unsigned element_bytes, unsigned channels) {
+    side.encoding = encoding;
+    side.element_bytes = element_bytes;
+    side.element_count = side.channels = channels;
+    side.largest = ~0u >> (32 - 8 * element_bytes);
+}
+
+// Overwrites the choices with the values that they have anyway, so that the compiler knows them.
+// `Kernel::choose` in convert/kernels.rs says which jobs come here.
+template <bool Reads, Encoding TensorEncoding, int ElementBytes, Access TensorAccess> INLINE void convert_fixed(PARAMETERS) {
+    Side& picture = Reads ? from : to;
+    Side& tensor = Reads ? to : from;
+    fix(picture, Encoding::Unsigned, 1, 4);
+    fix(tensor, TensorEncoding, ElementBytes, TensorAccess == Access::Texels ? 4 : 3);
+    tensor.access = TensorAccess;
+    job.takes_neighbours = TensorAccess == Access::Planes || TensorAccess == Access::Triples;
+    job.curve = Curve::None;
+    if (ElementBytes == 1 && job.is_exact) {
+        job.is_exact = true;
+        convert_pixels<Reads, !Reads>(source, destination, from, to, job);
+    } else {
+        job.is_exact = false;
+        convert_pixels<Reads, !Reads>(source, destination, from, to, job);
+    }
+}
+
+#define FIXED(reads, encoding, bytes, access) convert_fixed<reads, Encoding::encoding, bytes, Access::access>(source, destination, from, to, job)
+
+extern "C" __global__ void read_u8_planes(PARAMETERS) { FIXED(true, Unsigned, 1, Planes); }
+extern "C" __global__ void read_u8_triples(PARAMETERS) { FIXED(true, Unsigned, 1, Triples); }
+extern "C" __global__ void read_u8_texels(PARAMETERS) { FIXED(true, Unsigned, 1, Texels); }
+extern "C" __global__ void read_u8_elements(PARAMETERS) { FIXED(true, Unsigned, 1, Elements); }
+extern "C" __global__ void read_u16_planes(PARAMETERS) { FIXED(true, Unsigned, 2, Planes); }
+extern "C" __global__ void read_u16_triples(PARAMETERS) { FIXED(true, Unsigned, 2, Triples); }
+extern "C" __global__ void read_u16_texels(PARAMETERS) { FIXED(true, Unsigned, 2, Texels); }
+extern "C" __global__ void read_u16_elements(PARAMETERS) { FIXED(true, Unsigned, 2, Elements); }
+extern "C" __global__ void read_f16_planes(PARAMETERS) { FIXED(true, Half, 2, Planes); }
+extern "C" __global__ void read_f16_triples(PARAMETERS) { FIXED(true, Half, 2, Triples); }
+extern "C" __global__ void read_f16_texels(PARAMETERS) { FIXED(true, Half, 2, Texels); }
+extern "C" __global__ void read_f16_elements(PARAMETERS) { FIXED(true, Half, 2, Elements); }
+extern "C" __global__ void read_bf16_planes(PARAMETERS) { FIXED(true, BFloat, 2, Planes); }
+extern "C" __global__ void read_bf16_triples(PARAMETERS) { FIXED(true, BFloat, 2, Triples); }
+extern "C" __global__ void read_bf16_texels(PARAMETERS) { FIXED(true, BFloat, 2, Texels); }
+extern "C" __global__ void read_bf16_elements(PARAMETERS) { FIXED(true, BFloat, 2, Elements); }
+extern "C" __global__ void read_f32_planes(PARAMETERS) { FIXED(true, Float, 4, Planes); }
+extern "C" __global__ void read_f32_triples(PARAMETERS) { FIXED(true, Float, 4, Triples); }
+extern "C" __global__ void read_f32_texels(PARAMETERS) { FIXED(true, Float, 4, Texels); }
+extern "C" __global__ void read_f32_elements(PARAMETERS) { FIXED(true, Float, 4, Elements); }
+extern "C" __global__ void write_u8_planes(PARAMETERS) { FIXED(false, Unsigned, 1, Planes); }
+extern "C" __global__ void write_u8_triples(PARAMETERS) { FIXED(false, Unsigned, 1, Triples); }
+extern "C" __global__ void write_u8_texels(PARAMETERS) { FIXED(false, Unsigned, 1, Texels); }
+extern "C" __global__ void write_u8_elements(PARAMETERS) { FIXED(false, Unsigned, 1, Elements); }
+extern "C" __global__ void write_u16_planes(PARAMETERS) { FIXED(false, Unsigned, 2, Planes); }
+extern "C" __global__ void write_u16_triples(PARAMETERS) { FIXED(false, Unsigned, 2, Triples); }
+extern "C" __global__ void write_u16_texels(PARAMETERS) { FIXED(false, Unsigned, 2, Texels); }
+extern "C" __global__ void write_u16_elements(PARAMETERS) { FIXED(false, Unsigned, 2, Elements); }
+extern "C" __global__ void write_f16_planes(PARAMETERS) { FIXED(false, Half, 2, Planes); }
+extern "C" __global__ void write_f16_triples(PARAMETERS) { FIXED(false, Half, 2, Triples); }
+extern "C" __global__ void write_f16_texels(PARAMETERS) { FIXED(false, Half, 2, Texels); }
+extern "C" __global__ void write_f16_elements(PARAMETERS) { FIXED(false, Half, 2, Elements); }
+extern "C" __global__ void write_bf16_planes(PARAMETERS) { FIXED(false, BFloat, 2, Planes); }
+extern "C" __global__ void write_bf16_triples(PARAMETERS) { FIXED(false, BFloat, 2, Triples); }
+extern "C" __global__ void write_bf16_texels(PARAMETERS) { FIXED(false, BFloat, 2, Texels); }
+extern "C" __global__ void write_bf16_elements(PARAMETERS) { FIXED(false, BFloat, 2, Elements); }
+extern "C" __global__ void write_f32_planes(PARAMETERS) { FIXED(false, Float, 4, Planes); }
+extern "C" __global__ void write_f32_triples(PARAMETERS) { FIXED(false, Float, 4, Triples); }
+extern "C" __global__ void write_f32_texels(PARAMETERS) { FIXED(false, Float, 4, Texels); }
+extern "C" __global__ void write_f32_elements(PARAMETERS) { FIXED(false, Float, 4, Elements); }
+
+#undef FIXED
+#undef PARAMETERS
 #undef INLINE
 #undef EACH

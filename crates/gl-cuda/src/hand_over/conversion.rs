@@ -4,7 +4,7 @@
 //! the stored numbers for any other.
 
 use crate::{
-    cuda::convert::{Access, Curve, Encoding, Job, PIXELS, Side},
+    cuda::convert::{Access, Curve, Encoding, Job, Side},
     types::{
         Axes, Conversion, ElementType, Error, Format, ImageShape, RawTensor, Result, Scaling, Slab,
         Target, Tone, Transfer,
@@ -54,18 +54,12 @@ impl Plan {
         }
         check_contents(tensor, axes.channels(), image.format, transfer)?;
 
-        let (tensor_start, tensor_side) =
+        let (tensor_start, mut tensor_side) =
             tensor_side(tensor, &axes, image.format, conversion, transfer)?;
-        let moves_together = tensor_side.access != Access::Elements;
-        let (picture_start, picture_side) =
-            picture_side(image, texels, slab, moves_together, transfer);
-        let is_wide_integer = |side: &Side| {
-            side.element_bytes == 4
-                && matches!(side.encoding, Encoding::Unsigned | Encoding::Signed)
-        };
-        let is_exact = is_wide_integer(&tensor_side)
-            && is_wide_integer(&picture_side)
-            && conversion.scaling.is_none();
+        let (picture_start, mut picture_side) = picture_side(image, texels, slab, transfer);
+        let is_exact = have_same_integers(&tensor_side, &picture_side)
+            && conversion.scaling.is_none()
+            && conversion.tone.is_none();
         let opaque = match (is_exact, image.format.is_integer()) {
             (true, _) => {
                 let (_, destination) = transfer.order(picture_side, tensor_side);
@@ -75,15 +69,18 @@ impl Plan {
             (false, false) => 1f32.to_bits(),
         };
         let (curve, inverse_planes) = curve(conversion.tone, image.format, transfer)?;
-        let job = Job {
+        let mut job = Job {
             size: slab.size.into(),
-            pixel_step: Job::pixel_step(moves_together),
+            takes_neighbours: false.into(),
             is_exact: is_exact.into(),
             swaps_red_and_blue: (conversion.is_bgr && axes.channels() >= 3).into(),
             opaque,
             curve,
+            // Alpha is linear.
+            curved_channels: 3,
             inverse_planes,
         };
+        job.choose_accesses((tensor_start, &mut tensor_side), (picture_start, &mut picture_side));
         Ok(Self {
             level: slab.level,
             picture_start,
@@ -94,6 +91,17 @@ impl Plan {
             job,
         })
     }
+}
+
+/// Whether numbers that are not scaled can go from one side to the other as bits. Those of 32 bits
+/// must, since a float would round them.
+fn have_same_integers(one: &Side, other: &Side) -> bool {
+    let suits = |side: &Side| match side.encoding {
+        Encoding::Unsigned => true,
+        Encoding::Signed => side.element_bytes == 4,
+        _ => false,
+    };
+    one.element_bytes == other.element_bytes && suits(one) && suits(other)
 }
 
 /// The addresses that a tensor spans, if they lie in its memory.
@@ -213,22 +221,6 @@ fn largest_in_channel(side: &Side, channel: usize) -> u32 {
     }
 }
 
-/// The access that takes four neighbouring pixels at once, if the side's memory allows one.
-fn joint_access(side: &Side, start: u64) -> Option<Access> {
-    let [column, row, layer, channel] = side.strides;
-    let element = i64::from(side.element_bytes);
-    let are_aligned =
-        |bytes: &[i64]| bytes.iter().all(|it| it % (element * i64::from(PIXELS)) == 0);
-    if !are_aligned(&[start as i64, row, layer]) {
-        None
-    } else if column == element && (side.element_count == 1 || are_aligned(&[channel])) {
-        Some(Access::Planes)
-    } else {
-        (channel == element && column == element * i64::from(side.element_count))
-            .then_some(Access::Rows)
-    }
-}
-
 /// The caller has checked the tensor's span, so no address or stride overflows.
 fn tensor_side(
     tensor: RawTensor,
@@ -253,7 +245,6 @@ fn tensor_side(
         start = start.wrapping_add_signed(last_row * side.strides[1]);
         side.strides[1] = -side.strides[1];
     }
-    side.access = joint_access(&side, start).unwrap_or(Access::Elements);
 
     let is_in_metres = matches!(conversion.tone, Some(Tone::Metres { .. }));
     let spans_its_type = encoding == Encoding::Unsigned && !format.is_integer() && !is_in_metres;
@@ -270,7 +261,6 @@ fn picture_side(
     image: &ImageShape,
     texels: Texels,
     slab: Slab,
-    moves_together: bool,
     transfer: Transfer,
 ) -> (Option<u64>, Side) {
     let mut side = side_of_format(image.format, transfer == Transfer::Read);
@@ -289,7 +279,7 @@ fn picture_side(
     side.strides = [column, row, row * i64::from(image.size.height), side.element_bytes.into()];
     let offsets = slab.origin.iter().zip(side.strides).map(|(&at, stride)| i64::from(at) * stride);
     let start = address.wrapping_add_signed(offsets.sum());
-    side.access = joint_access(&side, start).filter(|_| moves_together).unwrap_or(Access::Texels);
+    side.access = Access::Texels;
     (Some(start), side)
 }
 

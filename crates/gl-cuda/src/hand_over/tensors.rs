@@ -87,10 +87,9 @@ impl View<'_> {
                 check_device(tensor.shape, plan.tensor_start, stream)?;
             }
             let picture_start = plan.picture_start.map_or_else(|| self.surface(plan.level), Ok)?;
-            let (from, to) =
-                transfer.order((picture_start, plan.picture), (plan.tensor_start, plan.tensor));
+            let tensor = (plan.tensor_start, plan.tensor);
             // SAFETY: the caller's promise, and the plan stays within the picture and the tensor.
-            unsafe { convert(from, to, plan.job, stream) }
+            unsafe { convert(tensor, (picture_start, plan.picture), plan.job, transfer, stream) }
         })
     }
 

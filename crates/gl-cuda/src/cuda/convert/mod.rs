@@ -1,15 +1,21 @@
-//! Loads and launches the kernel of `convert.cu`, whose arguments are mirrored here.
+//! Launches the kernels of `convert.cu`, whose arguments are mirrored here.
 
-use super::{Context, Raw, Stream};
-use crate::types::{Error, Extent, Result};
-use cudarc::driver::sys;
+mod access;
+mod kernels;
+
+pub(super) use kernels::LoadedKernel;
+
+use super::Stream;
+use crate::types::{Error, Extent, Result, Transfer};
+use kernels::Kernel;
 use std::{ffi::c_void, ptr::null_mut};
 
-const PTX: &str = concat!(include_str!("convert.ptx"), "\0");
-
 /// The pixels that one thread converts.
-pub(crate) const PIXELS: u32 = 4;
-const BLOCK: [u32; 2] = [32, 8];
+const PIXELS: u32 = 4;
+/// Each has `THREADS` threads, and its rows lie within a warp. A surface is stored in small tiles,
+/// which the tall one's warps write whole.
+const WIDE_BLOCK: [u32; 2] = [32, 8];
+const TALL_BLOCK: [u32; 2] = [8, 32];
 /// The most blocks that a grid has along y or z.
 const MOST_BLOCKS: u32 = 65_535;
 
@@ -21,8 +27,8 @@ pub(crate) enum Access {
     Elements,
     /// One access for each channel of four neighbouring pixels.
     Planes,
-    /// As many accesses as there are channels, for four neighbouring pixels with no gaps.
-    Rows,
+    /// Three accesses for four neighbouring pixels of three channels, with no gaps.
+    Triples,
     /// One access for each pixel in linear memory.
     Texels,
     Surface2d,
@@ -82,28 +88,25 @@ pub(crate) struct Side {
 #[repr(C)]
 pub(crate) struct Job {
     pub size: [u32; 3],
-    /// From one of a thread's pixels to the next. See `Job::pixel_step`.
-    pub pixel_step: u32,
-    /// Whether both sides hold 32-bit integers, which must not pass through a float.
+    /// Whether a thread's pixels are neighbours. Rows are then a multiple of four pixels, and one
+    /// access takes four of the picture's texels.
+    pub takes_neighbours: u32,
+    /// Whether the two sides' integers mean the same, so that they need not pass through a float.
     pub is_exact: u32,
     pub swaps_red_and_blue: u32,
     /// The bits of a missing alpha: a float's, unless the job is exact.
     pub opaque: u32,
     pub curve: Curve,
+    /// How many channels the curve is for, from the first on.
+    pub curved_channels: u32,
     /// One over the distance of the near plane, and of the far.
     pub inverse_planes: [f32; 2],
 }
 
 impl Job {
-    /// A thread takes neighbouring pixels if it can reach them together. Otherwise neighbouring
-    /// threads do, so that the GPU can merge their accesses.
-    pub fn pixel_step(moves_together: bool) -> u32 {
-        if moves_together { 1 } else { BLOCK[0] }
-    }
-
     /// The largest size that one launch takes.
     pub fn check_size(size: Extent) -> Result<()> {
-        let most_rows = MOST_BLOCKS * BLOCK[1];
+        let most_rows = MOST_BLOCKS * WIDE_BLOCK[1];
         if size.height > most_rows || size.depth > MOST_BLOCKS {
             return Err(Error::OutOfBounds {
                 what: format!("a conversion of {size}"),
@@ -116,62 +119,27 @@ impl Job {
     }
 }
 
-/// The kernel, in a module that its context unloads.
-#[derive(Clone, Copy)]
-pub(super) struct Converter {
-    module: Raw<sys::CUmod_st>,
-    function: Raw<sys::CUfunc_st>,
-}
-
-impl Converter {
-    fn load(context: &Context) -> Result<Self> {
-        let mut converter = Self { module: Raw::NULL, function: Raw::NULL };
-        let Self { module, function } = &mut converter;
-        // SAFETY: the pointers are valid, and both texts end with a zero.
-        unsafe {
-            cu_beside_captures!(context, cuModuleLoadData(&mut module.0, PTX.as_ptr().cast()))?;
-            let name = c"convert".as_ptr();
-            cu_beside_captures!(context, cuModuleGetFunction(&mut function.0, module.0, name))
-                .inspect_err(|_| drop(converter.unload(context)))?;
-        }
-        Ok(converter)
-    }
-
-    /// # Safety
-    /// It is not launched again.
-    pub unsafe fn unload(self, context: &Context) -> Result<()> {
-        // SAFETY: the caller's promise, and the driver lets queued launches finish.
-        unsafe { cu_beside_captures!(context, cuModuleUnload(self.module.0)) }
-    }
-}
-
-impl Context {
-    /// The driver compiles the PTX here, so a program that converts nothing never waits for that.
-    fn converter(&self) -> Result<Converter> {
-        let mut converter = self.converter.lock();
-        match *converter {
-            Some(loaded) => Ok(loaded),
-            None => Ok(*converter.insert(Converter::load(self)?)),
-        }
-    }
-}
-
 /// Queues a conversion. Each end is an address or a surface, with the side that describes it.
+/// `transfer` is what happens to the picture.
 ///
 /// # Safety
 /// Each end holds all that its side and the job's size describe, with the alignment that its access
 /// needs, until the stream has passed the launch. The destination can be written.
 pub(crate) unsafe fn convert(
-    (mut source, mut from): (u64, Side),
-    (mut destination, mut to): (u64, Side),
+    tensor: (u64, Side),
+    picture: (u64, Side),
     mut job: Job,
+    transfer: Transfer,
     stream: Stream,
 ) -> Result<()> {
     let context = stream.context;
-    let function = context.converter()?.function.0;
+    let function = context.function(Kernel::choose(&tensor.1, &picture.1, &job, transfer))?;
+    let ((mut source, mut from), (mut destination, mut to)) = transfer.order(picture, tensor);
     let [width, height, layers] = job.size;
-    let columns = width.div_ceil(BLOCK[0] * PIXELS);
-    let rows = height.div_ceil(BLOCK[1]);
+    let writes_surface = transfer == Transfer::Write && to.access != Access::Texels;
+    let [block_width, block_height] = if writes_surface { TALL_BLOCK } else { WIDE_BLOCK };
+    let columns = width.div_ceil(block_width * PIXELS);
+    let rows = height.div_ceil(block_height);
     let mut arguments: [*mut c_void; 5] = [
         (&raw mut source).cast(),
         (&raw mut destination).cast(),
@@ -188,8 +156,8 @@ pub(crate) unsafe fn convert(
                 columns,
                 rows,
                 layers,
-                BLOCK[0],
-                BLOCK[1],
+                block_width,
+                block_height,
                 1,
                 0,
                 stream.raw,
