@@ -126,6 +126,7 @@ impl Context {
     }
 
     /// A driver from before CUDA 12 has no ids. It shows a reset only through its error codes.
+    #[inline]
     fn ask_id(&self) -> Result<u64> {
         let mut id = 0;
         if let Some(get_id) = self.driver.get_context_id {
@@ -143,6 +144,7 @@ impl Context {
     }
 
     /// Makes the context current until the guard drops, if its handles are still valid.
+    #[inline]
     fn enter_to_release(&self) -> Result<Current> {
         self.life.check_handles()?;
         if self.ask_id()? != self.id {
@@ -153,12 +155,14 @@ impl Context {
     }
 
     /// Makes the context current until the guard drops, if it can still do work.
+    #[inline]
     pub fn enter(&self) -> Result<Current> {
         let current = self.enter_to_release()?;
         self.life.check()?;
         Ok(current)
     }
 
+    #[inline]
     pub fn check(&self, call: &'static str, code: CUresult) -> Result<()> {
         code.result().map_err(|code| self.life.record(Error::from_code(call, code)))
     }

@@ -19,6 +19,7 @@ pub(crate) struct Current {
 impl Current {
     /// # Safety
     /// `context` is alive.
+    #[inline]
     pub unsafe fn push(driver: &Driver, context: CUcontext) -> Result<Self> {
         let functions = &driver.functions;
         let mut guard = Self {
@@ -34,6 +35,7 @@ impl Current {
         Ok(guard)
     }
 
+    #[inline]
     fn current(&self) -> Result<CUcontext> {
         let mut context = std::ptr::null_mut();
         // SAFETY: the pointer is valid.
@@ -43,6 +45,7 @@ impl Current {
 }
 
 impl Drop for Current {
+    #[inline]
     fn drop(&mut self) {
         // Destroying the current context pops it, and a second pop would take the user's.
         if let Some(mut context) = self.pushed

@@ -89,6 +89,7 @@ impl Driver {
 }
 
 /// For calls that are made before there is a context to remember a fault.
+#[inline]
 pub(super) fn check(call: &'static str, code: CUresult) -> Result<()> {
     code.result().map_err(|code| Error::from_code(call, code))
 }

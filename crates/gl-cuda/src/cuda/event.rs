@@ -28,6 +28,7 @@ impl Event {
         Ok(Self { context: context.clone(), raw, recorded: 0.into(), finished: 0.into() })
     }
 
+    #[inline]
     pub fn record(&self, stream: Stream) -> Result<()> {
         // SAFETY: both are alive.
         unsafe { cu!(self.context, cuEventRecord(self.raw.0, stream.raw)) }?;
@@ -36,6 +37,7 @@ impl Event {
     }
 
     /// If recording fails, this waits for the work that the event would have stood for.
+    #[inline]
     pub fn record_or_wait(&self, stream: Stream) -> Result<()> {
         self.record(stream).inspect_err(|_| drop(stream.synchronize()))
     }

@@ -40,6 +40,7 @@ impl UserStream {
     }
 
     /// The stream, if a hand-over can take place on it.
+    #[inline]
     pub(crate) fn checked<'a>(&'a self, context: &'a Context) -> Result<Stream<'a>> {
         let stream = self.get(context);
         let mut owner = std::ptr::null_mut();
@@ -94,6 +95,7 @@ impl StreamIdentity {
         self.handle == stream.raw.0.addr()
     }
 
+    #[inline]
     pub fn is_surely(&self, stream: &UserStream) -> bool {
         let both = self.cudarc.as_ref().zip(stream.cudarc());
         both.is_some_and(|(known, given)| known.as_ptr() == Arc::as_ptr(given))
@@ -129,6 +131,7 @@ impl<'a> Stream<'a> {
         StreamIdentity { handle: self.raw.addr(), cudarc: None }
     }
 
+    #[inline]
     pub fn is_capturing(self) -> Result<bool> {
         let mut status = 0;
         // SAFETY: the stream is alive, and the pointer valid.

@@ -72,6 +72,7 @@ impl WindowSystem {
     }
 
     /// Whether this is its thread, and has a context current that our GL functions can be used on.
+    #[inline]
     fn has_context(&self) -> bool {
         // WGL has other functions for each driver. EGL's and GLX's serve every context.
         let has_our_driver =
@@ -97,6 +98,7 @@ impl ContextIdentity {
     }
 
     /// Whether GL may be called now.
+    #[inline]
     pub fn is_usable(&self) -> bool {
         self.life.check_gl().is_ok()
             && self.window_system.has_context()

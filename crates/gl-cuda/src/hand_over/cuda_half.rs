@@ -75,15 +75,20 @@ impl CudaHalf {
         self.last_stream.is_none()
     }
 
+    #[inline]
     pub fn was_last_on(&self, stream: &UserStream) -> bool {
         self.last_stream.as_ref().is_some_and(|last| last.is_probably(stream))
+    }
+
+    fn was_surely_last_on(&self, stream: &UserStream) -> bool {
+        self.last_stream.as_ref().is_some_and(|last| last.is_surely(stream))
     }
 
     /// Makes `users`, which has been checked, follow GL's half and all earlier work on this one.
     /// After an error nothing has begun.
     pub fn begin(&mut self, context: &Arc<Context>, users: UserStream, reach: Reach) -> Result<()> {
         let stream = users.get(context);
-        if !self.last_stream.as_ref().is_some_and(|last| last.is_surely(&users)) {
+        if !self.was_surely_last_on(&users) {
             stream.wait(&self.done)?;
         }
         if let Err(error) = self.arrive(context, stream, reach) {
@@ -149,7 +154,9 @@ impl CudaHalf {
             semaphores.signal(stream)?;
         }
         self.done.record_or_wait(stream)?;
-        self.last_stream = Some(self.streams.users().identity());
+        if !self.was_surely_last_on(self.streams.users()) {
+            self.last_stream = Some(self.streams.users().identity());
+        }
         for member in self.members.list() {
             member.storage().set_last_use(&self.done);
         }

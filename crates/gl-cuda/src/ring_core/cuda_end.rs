@@ -88,7 +88,9 @@ impl<V> CudaEndCore<V> {
     /// Takes a slot or a frame, whichever this end gets, and returns whether it had one in time.
     pub fn take(&mut self, stream: UserStream, timeout: Option<Duration>) -> Result<bool> {
         // This runs the user's code, which could end the GL context, so it comes before any check.
-        self.finish(None)?;
+        if self.held.is_some() {
+            self.finish(None)?;
+        }
         let _current = self.context.enter()?;
         let monitor = &self.ring.monitor;
         let rules = monitor.rules;

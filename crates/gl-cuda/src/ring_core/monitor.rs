@@ -216,7 +216,10 @@ impl<P: Polled> Monitor<P> {
             match (blocked, limit) {
                 (Blocked::OtherEnd, Some(limit)) => _ = self.changed.wait_for(&mut state, limit),
                 (Blocked::OtherEnd, None) => self.changed.wait(&mut state),
-                _ if waited >= POLL_PERIOD => _ = self.changed.wait_for(&mut state, POLL_PERIOD),
+                // A short pause at first, since the GPU is often away for only one turn of GL's.
+                _ if waited >= POLL_PERIOD => {
+                    _ = self.changed.wait_for(&mut state, POLL_PERIOD.min(waited / 8))
+                }
                 _ => {
                     drop(state);
                     yield_now();

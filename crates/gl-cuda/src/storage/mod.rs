@@ -150,6 +150,7 @@ impl Storage {
         work(self.resource.lock().as_mut().ok_or(Error::Disconnected)?)
     }
 
+    #[inline]
     pub fn set_last_use(&self, event: &Arc<Event>) {
         let address = Arc::as_ptr(event).addr();
         if self.last_use_address.load(Ordering::Relaxed) != address {

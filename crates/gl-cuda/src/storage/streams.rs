@@ -52,9 +52,15 @@ impl StreamSet {
         !self.streams.is_empty()
     }
 
+    #[inline]
     pub fn begin(&mut self, stream: UserStream) {
-        static SERIAL: AtomicU64 = AtomicU64::new(1);
-        self.serial = SERIAL.fetch_add(1, Ordering::Relaxed);
+        // A set takes its numbers in blocks, since one atomic operation shows in a quick frame.
+        const BLOCK: u64 = 1 << 20;
+        static NEXT_BLOCK: AtomicU64 = AtomicU64::new(0);
+        if self.serial.is_multiple_of(BLOCK) {
+            self.serial = NEXT_BLOCK.fetch_add(BLOCK, Ordering::Relaxed);
+        }
+        self.serial += 1;
         self.thread = Thread::current();
         if self.wrapped.get().is_some_and(|old| old.cu_stream().cast() != stream.as_raw()) {
             self.wrapped.take();
@@ -63,6 +69,7 @@ impl StreamSet {
     }
 
     /// Dropping a cudarc stream makes its context current, so the caller has entered ours.
+    #[inline]
     pub fn end(&mut self) {
         self.streams.clear();
     }
@@ -103,12 +110,16 @@ impl StreamSet {
     }
 
     /// Makes the main stream follow the others, and gives it.
+    #[inline]
     pub fn join(&self) -> Result<Stream<'_>> {
         for stream in &self.streams {
             stream.checked(&self.context)?;
         }
-        self.follow_others(self.main())?;
-        Ok(self.main())
+        let main = self.main();
+        if self.streams.len() > 1 || main.is_per_thread() {
+            self.follow_others(main)?;
+        }
+        Ok(main)
     }
 
     fn follow_others(&self, stream: Stream) -> Result<()> {

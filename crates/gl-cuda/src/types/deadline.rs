@@ -13,6 +13,7 @@ pub(crate) struct Deadline(Option<(Instant, Duration)>);
 impl Deadline {
     pub const NEVER: Self = Self(None);
 
+    #[inline]
     pub fn after(timeout: Option<Duration>) -> Self {
         Self(timeout.map(|timeout| (Instant::now(), timeout)))
     }

@@ -250,6 +250,7 @@ impl From<cudarc::driver::DriverError> for Error {
 }
 
 impl Error {
+    #[cold]
     pub(crate) fn from_code(call: &'static str, code: CUresult) -> Self {
         match code {
             CUresult::ERROR_OUT_OF_MEMORY => Self::OutOfMemory { call },

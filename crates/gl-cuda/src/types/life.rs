@@ -20,12 +20,14 @@ pub(crate) struct Life {
 
 impl Life {
     /// Fails with the reason why CUDA can do no more work.
+    #[inline]
     pub fn check(&self) -> Result<()> {
         self.check_handles()?;
         self.fault.get().map_or(Ok(()), |fault| Err(fault.clone()))
     }
 
     /// Fails if the context's handles must be forgotten, and never passed to the driver again.
+    #[inline]
     pub fn check_handles(&self) -> Result<()> {
         if IS_EXITING.load(Ordering::Relaxed) {
             Err(Error::ShuttingDown)
@@ -54,6 +56,7 @@ impl Life {
 
     /// Remembers an error that ends the context, and returns the error to report. After an ending
     /// the driver fails in other ways too, and the ending is the cause.
+    #[cold]
     pub fn record(&self, error: Error) -> Error {
         match error {
             // The program may be blocked in GL by now, so the log may be the only report.

@@ -15,7 +15,7 @@ use std::{
 /// A frame is young for this long. It is also the longest that GL waits for one.
 const YOUNG: Duration = Duration::from_micros(200);
 
-/// Each frame that finishes within this time makes the next burst one frame longer.
+/// Each frame that finishes within this time makes the next burst about twice as long.
 const QUICK: Duration = Duration::from_micros(100);
 
 /// How far CUDA may be ahead of the GPU outside a burst.
@@ -71,7 +71,7 @@ impl<P> Schedule<P> {
         let latest = &mut self.latest;
         if let Some(was_quick) = latest.was_quick.take() {
             latest.burst_length =
-                if was_quick { LONGEST_BURST.min(latest.burst_length + 1) } else { 0 };
+                if was_quick { LONGEST_BURST.min(2 * latest.burst_length + 1) } else { 0 };
             latest.burst_left = latest.burst_length;
         }
         Ok(index)
@@ -142,6 +142,9 @@ impl<P> Schedule<P> {
     fn keep_newest_finished(&mut self, state: SlotState) -> Option<usize> {
         let shown = self.latest.shown;
         let is_finished = |slot: &Slot<P>| slot.state == state && !slot.is_busy;
+        if !self.slots.iter().any(is_finished) {
+            return None;
+        }
         let newest = self.least(|slot| {
             (is_finished(slot) && slot.sequence >= shown).then_some(Reverse(slot.sequence))
         });
