@@ -4,7 +4,7 @@ use super::{
     End, Payload, Ring, SlotTicket,
     monitor::{Attempt, Stop, Want, Whereabouts},
     optional,
-    pace::Pace,
+    pace::{BurstGauge, Pace},
     schedule::{Blocked, SlotState},
 };
 use crate::{
@@ -24,6 +24,9 @@ pub(crate) struct CudaEndCore<V> {
     held: Option<SlotTicket<V>>,
     /// `None` under `Latest`, where the schedule sets the pace.
     pace: Option<Pace>,
+    gauge: BurstGauge,
+    /// As of the last slot that was taken.
+    is_in_burst: bool,
     waker: Option<Box<dyn Fn() + Send>>,
     gl_context: ContextIdentity,
     refuses_futile_timeouts: bool,
@@ -39,6 +42,8 @@ impl<V> CudaEndCore<V> {
         Ok(Self {
             held: None,
             pace,
+            gauge: BurstGauge::new(&context)?,
+            is_in_burst: false,
             waker: None,
             gl_context,
             refuses_futile_timeouts: false,
@@ -103,11 +108,16 @@ impl<V> CudaEndCore<V> {
         {
             return Ok(false);
         }
+        let keeps_up = self.gauge.count_frame(checked, self.is_in_burst)?;
 
         let want = if rules.cuda_produces() { Want::Slot } else { Want::Frame };
         let may_refuse = timeout.is_none_or(|time| self.refuses_futile_timeouts && !time.is_zero());
         let mut reach = Reach::AnyThread;
         let mut depth = 0;
+        let mut is_in_burst = false;
+        if keeps_up {
+            monitor.update(|state| state.schedule.report_keeping_up());
+        }
         let taken = monitor.wait(End::Cuda, deadline, |state| {
             state.cuda_end = whereabouts;
             depth = state.schedule.depth();
@@ -118,8 +128,10 @@ impl<V> CudaEndCore<V> {
             let is_reachable =
                 |payload: &Payload<V>| involves_gl || !payload.cuda.needs_gl_thread();
             let attempt = state.take(End::Cuda, want, |payload| is_reachable(payload));
+            is_in_burst = state.schedule.is_in_longest_burst();
             if may_refuse { self.unless_deadlocked(attempt) } else { attempt }
         });
+        self.is_in_burst = is_in_burst;
         let Some(mut ticket) = optional(taken)? else { return Ok(false) };
 
         if let Err(error) = begin(&mut ticket.payload.cuda, &self.context, stream, reach, deadline)

@@ -1,8 +1,9 @@
-//! Keeps a `Fifo` ring's host from running far ahead of the GPU.
+//! Tells how far the host is ahead of the GPU, by events that follow groups of frames.
 //!
-//! A slot is free as soon as its work is *queued*, so the slots alone would not do that. An event
-//! for each frame would cost a quick one too much, so frames are counted in groups.
+//! The slots alone cannot tell: each is used again as soon as its work is *queued*. And one more
+//! event for each frame would cost a quick one too much.
 
+use super::schedule::BURST_STEP;
 use crate::{
     cuda::{Context, Event, Stream},
     types::{Deadline, Result},
@@ -13,6 +14,7 @@ use std::sync::Arc;
 const GROUPS: usize = 3;
 const SHORTEST_GROUP: usize = 4;
 
+/// Keeps a `Fifo` ring's host from running far ahead.
 pub(super) struct Pace {
     /// Each follows one group, the oldest first.
     markers: [Event; GROUPS],
@@ -39,5 +41,32 @@ impl Pace {
     pub fn count_frame(&mut self, depth: usize) {
         self.frames_in_group += 1;
         self.group_length = depth.max(SHORTEST_GROUP);
+    }
+}
+
+/// Tells a `Latest` producer in a burst whether the GPU keeps up with it.
+pub(super) struct BurstGauge {
+    marker: Event,
+    /// The frames that have followed the marker. `None` if it is not of this burst.
+    frames: Option<usize>,
+}
+
+impl BurstGauge {
+    pub fn new(context: &Arc<Context>) -> Result<Self> {
+        Ok(Self { marker: Event::new(context)?, frames: None })
+    }
+
+    /// Counts a frame that begins on `stream`. Once in `BURST_STEP` frames, it returns true if the
+    /// GPU is at most that many behind.
+    #[inline]
+    pub fn count_frame(&mut self, stream: Stream, is_in_burst: bool) -> Result<bool> {
+        self.frames = self.frames.filter(|_| is_in_burst).map(|frames| frames + 1);
+        if !is_in_burst || self.frames.is_some_and(|frames| frames < BURST_STEP) {
+            return Ok(false);
+        }
+        let keeps_up = self.frames.is_some() && self.marker.is_finished()?;
+        self.marker.record(stream)?;
+        self.frames = Some(0);
+        Ok(keeps_up)
     }
 }

@@ -13,7 +13,7 @@ use std::{ffi::c_void, ptr::null_mut};
 /// The pixels that one thread converts.
 const PIXELS: u32 = 4;
 /// Each has `THREADS` threads, and its rows lie within a warp. A surface is stored in small tiles,
-/// which the tall one's warps write whole.
+/// which the tall one's warps move whole. Single elements fill whole sectors only in long rows.
 const WIDE_BLOCK: [u32; 2] = [32, 8];
 const TALL_BLOCK: [u32; 2] = [8, 32];
 /// The most blocks that a grid has along y or z.
@@ -136,8 +136,9 @@ pub(crate) unsafe fn convert(
     let function = context.function(Kernel::choose(&tensor.1, &picture.1, &job, transfer))?;
     let ((mut source, mut from), (mut destination, mut to)) = transfer.order(picture, tensor);
     let [width, height, layers] = job.size;
-    let writes_surface = transfer == Transfer::Write && to.access != Access::Texels;
-    let [block_width, block_height] = if writes_surface { TALL_BLOCK } else { WIDE_BLOCK };
+    let is_surface = picture.1.access != Access::Texels;
+    let is_tall = is_surface && to.access != Access::Elements;
+    let [block_width, block_height] = if is_tall { TALL_BLOCK } else { WIDE_BLOCK };
     let columns = width.div_ceil(block_width * PIXELS);
     let rows = height.div_ceil(block_height);
     let mut arguments: [*mut c_void; 5] = [

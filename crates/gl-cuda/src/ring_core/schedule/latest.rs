@@ -24,6 +24,9 @@ const AHEAD: usize = 2;
 /// Staying strictly two ahead would leave the GPU idle for a third of a 4 µs frame's time.
 const LONGEST_BURST: usize = 30;
 
+/// A burst goes on for this many more frames whenever the GPU is seen to be less than that behind.
+pub const BURST_STEP: usize = LONGEST_BURST / 2;
+
 #[derive(Default)]
 pub(super) struct LatestState {
     /// One past the newest frame that GL has received.
@@ -43,6 +46,18 @@ impl<P> Schedule<P> {
     pub fn report_awaited(&mut self, turn: u64, now: Instant) {
         if let Some(published) = self.report_finished(turn) {
             self.latest.was_quick = Some(now - published < QUICK);
+        }
+    }
+
+    pub fn is_in_longest_burst(&self) -> bool {
+        self.latest.burst_left > 0 && self.latest.burst_length == LONGEST_BURST
+    }
+
+    /// Reports that the GPU is at most `BURST_STEP` frames behind, which spares a producer that is
+    /// no faster than the GPU the wait at the end of its burst.
+    pub fn report_keeping_up(&mut self) {
+        if self.is_in_longest_burst() {
+            self.latest.burst_left = self.latest.burst_left.max(BURST_STEP + 1);
         }
     }
 

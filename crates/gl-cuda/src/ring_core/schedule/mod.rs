@@ -7,6 +7,8 @@ mod latest;
 #[cfg(test)]
 mod tests;
 
+pub use latest::BURST_STEP;
+
 use std::time::Instant;
 
 /// Which frames the consumer gets.

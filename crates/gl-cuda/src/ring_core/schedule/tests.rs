@@ -1,6 +1,6 @@
 //! The schedule with a clock and a GPU that move only when the test says so.
 
-use super::{Blocked, Delivery, Flow, Rules, Schedule, SlotState};
+use super::{BURST_STEP, Blocked, Delivery, Flow, Rules, Schedule, SlotState};
 use std::time::{Duration, Instant};
 
 const QUICK_FRAME: Duration = Duration::from_micros(4);
@@ -187,4 +187,21 @@ fn gl_waits_only_briefly_for_the_successor_of_an_overwritten_frame() {
     assert_eq!(ring.show(), Err(Blocked::Briefly));
     ring.now += SLOW_FRAME;
     assert_eq!(ring.show(), Err(Blocked::Gpu));
+}
+
+#[test]
+fn burst_goes_on_only_while_the_gpu_keeps_up() {
+    let mut ring = Ring::new(Flow::ToGl, Delivery::Latest, 3);
+    ring.produce(200, QUICK_FRAME);
+    while !ring.schedule.is_in_longest_burst() {
+        ring.produce(1, QUICK_FRAME);
+    }
+    for _ in 0..10 {
+        ring.schedule.report_keeping_up();
+        assert!((0..BURST_STEP).all(|_| ring.publish().is_ok()));
+    }
+    ring.schedule.report_keeping_up();
+    assert_eq!(ring.publish_until_blocked(), BURST_STEP + 1);
+    ring.schedule.report_keeping_up();
+    assert_eq!(ring.publish(), Err(Blocked::Gpu));
 }
