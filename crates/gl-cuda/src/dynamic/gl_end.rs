@@ -5,13 +5,10 @@ use crate::{
     backend::opengl::OpenGl,
     hand_over::Batch,
     registry::Registry,
-    ring_core::{End, Frame, GlEndCore, Handles, Ring},
-    types::{Error, Result, ThreadBound},
+    ring_core::{BoundGlEnd, Frame, GlEndCore, Handles},
+    types::{Error, Result},
 };
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 /// The objects of one slot, each with what CUDA does with it.
 pub type Slot = Vec<(Object, AccessMode)>;
@@ -41,13 +38,12 @@ pub struct FrameInfo {
 /// `None` waits as long as it takes, and zero does not wait. A call that the ring's direction does
 /// not have is the error [`InvalidRing`](crate::Error::InvalidRing).
 pub struct GlEnd {
-    core: ThreadBound<GlEndCore<Slot, u64>>,
-    ring: Arc<Ring<u64>>,
+    core: BoundGlEnd<GlEndCore<Slot, u64>, u64>,
 }
 
 impl GlEnd {
     pub(super) fn new(core: GlEndCore<Slot, u64>) -> Self {
-        Self { ring: core.ring.clone(), core: ThreadBound::new(core) }
+        Self { core: BoundGlEnd::new(core.ring.clone(), core) }
     }
 
     /// The core, for a call that a ring in the direction `wrong` does not have.
@@ -56,7 +52,7 @@ impl GlEnd {
         wrong: Direction,
         reason: &'static str,
     ) -> Result<&mut GlEndCore<Slot, u64>> {
-        if self.ring.monitor.rules.flow == wrong {
+        if self.core.ring.monitor.rules.flow == wrong {
             return Err(Error::InvalidRing { reason });
         }
         self.core.get_mut()
@@ -75,17 +71,17 @@ impl GlEnd {
 
     /// The number of slots.
     pub fn depth(&self) -> usize {
-        self.ring.monitor.depth()
+        self.core.ring.monitor.depth()
     }
 
     /// Frames that are published, and have neither been received at their destination nor dropped.
     pub fn in_flight(&self) -> usize {
-        self.ring.monitor.in_flight()
+        self.core.ring.monitor.in_flight()
     }
 
     /// Frames that `Latest` has dropped for newer ones.
     pub fn dropped(&self) -> u64 {
-        self.ring.monitor.dropped()
+        self.core.ring.monitor.dropped()
     }
 
     /// Replaces the slots while the ring runs. Frames in the old ones are still delivered.
@@ -142,15 +138,6 @@ impl GlEnd {
 
 pub(super) const HOLDS_NO_SLOT: Error =
     Error::InvalidRing { reason: "this end holds no slot; acquire or receive one first" };
-
-impl Drop for GlEnd {
-    fn drop(&mut self) {
-        // The other end must not wait until the GL thread gets to this.
-        if self.core.get().is_err() {
-            self.ring.monitor.close(End::Gl);
-        }
-    }
-}
 
 impl std::fmt::Debug for GlEnd {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

@@ -185,7 +185,7 @@ impl Copier<'_> {
         transfer: Transfer,
     ) -> bool {
         let copy = |shaders: &mut Dispatcher| shaders.copy(plane, slabs, format, other, transfer);
-        self.shaders.as_mut().is_some_and(copy)
+        self.shaders.as_mut().and_then(copy).is_some()
     }
 
     /// Reads an image that no shader can reach, by way of a copy in a scratch texture. That beats

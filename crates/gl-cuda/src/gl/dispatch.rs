@@ -55,20 +55,9 @@ impl<'g> Dispatcher<'g> {
         }
     }
 
-    /// Copies slabs of a texture, whose levels never descend, as texels of `format`. Returns false, with
-    /// nothing done, if no shader can.
+    /// Copies slabs of a texture, whose levels never descend, as texels of `format`. Gives `None`,
+    /// with nothing done, if no shader can.
     pub fn copy(
-        &mut self,
-        plane: &Plane,
-        slabs: impl Iterator<Item = Slab> + Clone,
-        format: Format,
-        other: Counterpart,
-        transfer: Transfer,
-    ) -> bool {
-        self.try_copy(plane, slabs, format, other, transfer).is_some()
-    }
-
-    fn try_copy(
         &mut self,
         plane: &Plane,
         slabs: impl Iterator<Item = Slab> + Clone,

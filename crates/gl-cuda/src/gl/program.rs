@@ -90,6 +90,10 @@ impl Gl {
     /// Whether we have shaders, GL lets us change the program now, and it would let us put the
     /// user's back.
     pub(super) fn can_change_program(&self) -> bool {
+        self.can_replace(self.current_program())
+    }
+
+    fn can_replace(&self, current: Option<glow::Program>) -> bool {
         // A program stays in use after it is deleted, or fails to link again, but only until
         // another takes its place.
         let can_be_restored = |program| {
@@ -99,15 +103,15 @@ impl Gl {
         };
         self.has_compute
             && self.integer(glow::TRANSFORM_FEEDBACK_ACTIVE) == 0
-            && self.current_program().is_none_or(can_be_restored)
+            && current.is_none_or(can_be_restored)
     }
 
     /// Lets the caller use our programs, unless that cannot be. The guard puts the user's back.
     pub(super) fn keep_program(&self) -> Option<impl Sized + use<'_>> {
-        if !self.can_change_program() {
+        let users = self.current_program();
+        if !self.can_replace(users) {
             return None;
         }
-        let users = self.current_program();
         let subroutines = self.keep_subroutines(users);
         // SAFETY: the context is current.
         let program = guard(users, |users| unsafe { self.glow.use_program(users) });

@@ -1,6 +1,7 @@
 //! A ring: the schedule, the waiting, and the two ends that run hand-overs by it. The typed and the
 //! dynamic rings are thin layers on this, and it knows no transport.
 
+mod bound_end;
 mod cuda_end;
 mod gl_end;
 mod gl_slots;
@@ -9,10 +10,10 @@ mod pace;
 mod retired;
 mod schedule;
 
+pub(crate) use bound_end::BoundGlEnd;
 pub(crate) use cuda_end::CudaEndCore;
 pub(crate) use gl_end::{Frame, GlEndCore};
 pub(crate) use gl_slots::Handles;
-pub(crate) use monitor::End;
 pub use schedule::{Delivery, Flow};
 
 use crate::{
@@ -20,7 +21,7 @@ use crate::{
     cuda::Event,
     hand_over::CudaHalf,
     registry::Registry,
-    ring_core::monitor::{Monitor, Polled, Stop},
+    ring_core::monitor::{End, Monitor, Polled, Stop},
     ring_core::retired::RetiredMemory,
     ring_core::schedule::{Rules, Ticket},
     storage::Storage,

@@ -6,10 +6,10 @@ use crate::{
     gl::GlRegion,
     hand_over::Batch,
     registry::{Handle, Registry},
-    ring_core::{End, Flow, GlEndCore, Handles, Ring, create_ring},
-    types::{AccessMode, Error, Extent, Format, GlName, Result, Shape, Target, ThreadBound},
+    ring_core::{BoundGlEnd, Flow, GlEndCore, Handles, create_ring},
+    types::{AccessMode, Error, Extent, Format, GlName, Result, Shape, Target},
 };
-use std::{rc::Rc, sync::Arc, time::Duration};
+use std::{rc::Rc, time::Duration};
 
 /// Where a [`Capture`](crate::Capture) finds its colours and its depths.
 ///
@@ -180,8 +180,7 @@ impl GlSide {
 /// Its calls work and fail as those of the [typed capture](crate::Capture) do, or with
 /// [`WrongThread`](crate::Error::WrongThread).
 pub struct Capture {
-    gl_side: ThreadBound<GlSide>,
-    ring: Arc<Ring<()>>,
+    gl_side: BoundGlEnd<GlSide, ()>,
 }
 
 impl Capture {
@@ -202,7 +201,7 @@ impl Capture {
         let gl_side =
             GlSide { end, pictures, method: None, is_grabbed, registry: registry.clone() };
         let reader = TensorReader::new(cuda_end, pictures.formats.map(|format| format.is_some()));
-        Ok((Self { gl_side: ThreadBound::new(gl_side), ring }, reader))
+        Ok((Self { gl_side: BoundGlEnd::new(ring, gl_side) }, reader))
     }
 
     /// Waits until there is room for the next frame, and returns false after `timeout`, if there is
@@ -253,21 +252,12 @@ impl Capture {
 
     /// Frames that are sent, and have neither been received nor dropped.
     pub fn in_flight(&self) -> usize {
-        self.ring.monitor.in_flight()
+        self.gl_side.ring.monitor.in_flight()
     }
 
     /// Frames that `Latest` has dropped for newer ones.
     pub fn dropped(&self) -> u64 {
-        self.ring.monitor.dropped()
-    }
-}
-
-impl Drop for Capture {
-    fn drop(&mut self) {
-        // The reader must not wait until the GL thread gets to this.
-        if self.gl_side.get().is_err() {
-            self.ring.monitor.close(End::Gl);
-        }
+        self.gl_side.ring.monitor.dropped()
     }
 }
 

@@ -5,10 +5,10 @@ use crate::{
     backend::opengl::{OpenGl, Recipe},
     hand_over::{Batch, Mapper},
     registry::{Handle, Registry},
-    ring_core::{End, Flow, GlEndCore, Handles, Ring, create_ring},
-    types::{AccessMode, Error, Extent, Format, GlName, Result, Target, ThreadBound},
+    ring_core::{BoundGlEnd, Flow, GlEndCore, Handles, create_ring},
+    types::{AccessMode, Error, Extent, Format, GlName, Result, Target},
 };
-use std::{rc::Rc, sync::Arc, time::Duration};
+use std::{rc::Rc, time::Duration};
 
 /// The frame that a presenter is showing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -97,8 +97,7 @@ impl GlSide {
 /// Its calls work and fail as those of the [typed presenter](crate::Presenter) do, or with
 /// [`WrongThread`](crate::Error::WrongThread).
 pub struct Presenter {
-    gl_side: ThreadBound<GlSide>,
-    ring: Arc<Ring<FrameValue>>,
+    gl_side: BoundGlEnd<GlSide, FrameValue>,
 }
 
 impl Presenter {
@@ -113,7 +112,7 @@ impl Presenter {
         let pusher = TensorPusher::new(cuda_end, size, registry.backend.gl.longest_texture_side());
         let ring = end.ring.clone();
         let gl_side = GlSide { end, textures, mapper: Mapper::new(registry.clone()) };
-        Ok((Self { gl_side: ThreadBound::new(gl_side), ring }, pusher))
+        Ok((Self { gl_side: BoundGlEnd::new(ring, gl_side) }, pusher))
     }
 
     /// The texture to draw now: see [`Presenter::texture`](crate::Presenter::texture).
@@ -134,21 +133,12 @@ impl Presenter {
 
     /// Frames that are pushed, and have neither been shown nor dropped.
     pub fn in_flight(&self) -> usize {
-        self.ring.monitor.in_flight()
+        self.gl_side.ring.monitor.in_flight()
     }
 
     /// Frames that `Latest` has dropped for newer ones.
     pub fn dropped(&self) -> u64 {
-        self.ring.monitor.dropped()
-    }
-}
-
-impl Drop for Presenter {
-    fn drop(&mut self) {
-        // The pusher must not wait until the GL thread gets to this.
-        if self.gl_side.get().is_err() {
-            self.ring.monitor.close(End::Gl);
-        }
+        self.gl_side.ring.monitor.dropped()
     }
 }
 
