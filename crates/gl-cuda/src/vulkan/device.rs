@@ -90,7 +90,7 @@ impl Drop for Instance {
 fn keep_driver_loaded() {
     if cfg!(unix) {
         // SAFETY: Vulkan is about to load the same file.
-        std::mem::forget(unsafe { libloading::Library::new("libGLX_nvidia.so.0") });
+        std::mem::forget(unsafe { libloading::Library::new("libGLX_nvidia.so.0") }.ok());
     }
 }
 
