@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.18)
+project(gl_cuda_tests C CXX)
+
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_EXTENSIONS OFF)
+# Otherwise the compiler would keep quiet about our headers.
+set(CMAKE_NO_SYSTEM_FROM_IMPORTED ON)
+
+if(NOT MSVC)
+  add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Werror)
+endif()
+if(NOT WIN32)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+foreach(unfit_version 0.0 999)
+  find_package(gl-cuda ${unfit_version} QUIET)
+  if(gl-cuda_FOUND)
+    message(FATAL_ERROR "gl-cuda ${gl-cuda_VERSION} was taken for ${unfit_version}")
+  endif()
+endforeach()
+find_package(gl-cuda 0.1 REQUIRED)
+find_package(Threads REQUIRED)
+add_subdirectory(../examples/support support)
+
+function(add_test_program name library)
+  add_executable(${name} rig.c system.c ${ARGN})
+  target_link_libraries(${name} PRIVATE ${library} headless_gl Threads::Threads ${CMAKE_DL_LIBS})
+endfunction()
+
+add_test_program(c_tests gl-cuda::gl-cuda main.c mappings.c misuse.c objects.c rings.c tensors.c)
+add_test_program(cpp_tests gl-cuda::static wrapper.cpp)
