@@ -28,6 +28,9 @@ pub fn make(with_examples: bool) -> Result<()> {
             file.file_name().filter(|_| !file.parent().is_some_and(|it| it.ends_with("deps")));
         bytes += fs::copy(&file, folder.join(own.map_or(plain, std::ffi::OsStr::to_owned)))?;
     }
+    if cfg!(unix) {
+        bytes += crate::c::bundle::make(&folder.join("c"))?;
+    }
     fs::copy(xtask::root().join("crates/xtask/src/run.sh"), folder.join("run"))?;
     println!(
         "{} holds {:.1} MB. Copy it to the GPU machine, and start `run` there.",

@@ -1,6 +1,7 @@
 //! `cargo xtask`: the project's commands.
 
 mod bundle;
+mod c;
 mod packages;
 mod release;
 mod wine;
@@ -50,9 +51,23 @@ enum Task {
         /// Build for Windows, and run the suite under Wine
         #[arg(long, conflicts_with = "require_gpu")]
         windows: bool,
+        /// Run only the tests of the C interface
+        #[arg(long, conflicts_with_all = ["windows", "require_gpu", "suite_arguments"])]
+        c: bool,
         /// Run only the suite, with these arguments, such as a filter or `-- --ignored`
         suite_arguments: Vec<OsString>,
     },
+    /// Installs the libraries, headers and package files for C and C++
+    InstallC {
+        /// The folder that gets `include` and `lib`
+        #[arg(long, value_name = "DIR")]
+        prefix: PathBuf,
+        /// Build for this system, such as x86_64-pc-windows-gnu
+        #[arg(long, value_name = "TRIPLE")]
+        target: Option<String>,
+    },
+    /// Makes gl_cuda.h anew from the C interface's source
+    CHeader,
     /// Packages both crates, and uses them from outside the checkout
     CheckRelease,
     /// Reports what the real drivers can do
@@ -81,9 +96,14 @@ fn main() -> ExitCode {
         Task::Test { windows: true, suite_arguments, .. } if cfg!(unix) => {
             done(wine::test(&suite_arguments))
         }
+        Task::Test { c: true, .. } => done(c::test::test()),
         Task::Test { require_gpu, suite_arguments, .. } => {
             done(test(require_gpu, &suite_arguments))
         }
+        Task::InstallC { prefix, target } => {
+            done(c::install::install(&prefix, "release", target.as_deref()).map(drop))
+        }
+        Task::CHeader => done(c::header::write()),
         Task::CheckRelease => done(release::check()),
         Task::Doctor => {
             exit_code(cargo().args(["run", "--quiet", "--release", "--package", "gl-cuda-doctor"]))
@@ -166,5 +186,9 @@ fn test(require_gpu: bool, suite_arguments: &[OsString]) -> Result<()> {
     if !suite_arguments.is_empty() {
         command.args(["--test", "suite", "--"]).args(suite_arguments);
     }
-    run(&mut command)
+    run(&mut command)?;
+    if suite_arguments.is_empty() {
+        c::test::test()?;
+    }
+    Ok(())
 }

@@ -52,9 +52,15 @@ pub fn test(arguments: &[OsString]) -> Result<()> {
             .arg(shim))?;
     }
     let script = r#"wine "$@"; status=$?; wineserver --kill; exit $status"#;
-    run(under_xvfb()
-        .args(["sh", "-c", script, "sh"])
-        .arg(suite)
-        .args(arguments)
-        .env("GL_CUDA_PROGRAMS", format!("Z:{}", programs.display())))
+    let wine = || {
+        let mut command = under_xvfb();
+        command.args(["sh", "-c", script, "sh"]);
+        command
+    };
+    let programs_on_z = format!("Z:{}", programs.display());
+    run(wine().arg(suite).args(arguments).env("GL_CUDA_PROGRAMS", programs_on_z))?;
+    if arguments.is_empty() {
+        crate::c::test::test_under_wine(TARGET, &programs.join("gl_cuda_sim.dll"), wine)?;
+    }
+    Ok(())
 }

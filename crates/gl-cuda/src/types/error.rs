@@ -148,7 +148,10 @@ pub enum Error {
     NotWritable { object: ObjectId },
 
     /// The stream is another CUDA context's.
-    #[error("the stream belongs to another CUDA context; make it with interop.cuda().new_stream()")]
+    #[error(
+        "the stream belongs to another CUDA context; make it on the interop's device and context, \
+         in Rust with interop.cuda().new_stream()"
+    )]
     ForeignStream,
 
     /// A stream is capturing a graph.
@@ -196,7 +199,7 @@ pub enum Error {
     /// A ring's end would wait for the other, which is on the same thread.
     #[error(
         "waiting would never end, because the other end of the ring is on this thread; let it \
-         take its turn first, or use the try_ call"
+         take its turn first, or do not wait: use a try_ call, or a time-out of zero"
     )]
     WouldDeadlock,
 
