@@ -29,7 +29,7 @@ pub struct Context {
 }
 
 pub fn uuid(device: i32) -> [u8; 16] {
-    [0xA0 + device as u8; 16]
+    [(0xA0 + device) as u8; 16]
 }
 
 fn pop() -> Handle {

@@ -72,6 +72,14 @@ impl OpenGl {
         let reason = match (transport, &self.drawing) {
             (Transport::Staged, _) if self.policy.forbid_staged => "the builder forbids it".into(),
             (Transport::Staged, _) => return Ok(()),
+            // Shared makes none of CUDA's GL calls, so it can do without their consent.
+            (Transport::Shared, Err(_)) if self.has_cudas_uuid() => {
+                return self.shared()?.prove_buffers(self);
+            }
+            (_, Err(code)) if self.has_cudas_uuid() => format!(
+                "CUDA refuses this context (cuGLGetDevices: {code}), as it does when a process \
+                 mixes EGL and GLX; use one of the two"
+            ),
             (_, Err(code)) => format!(
                 "OpenGL runs on '{renderer}', which is not an NVIDIA GPU that CUDA sees \
                  (cuGLGetDevices: {code}). {REMEDY}"
@@ -83,6 +91,10 @@ impl OpenGl {
             (Transport::Shared, _) => return self.shared()?.prove_buffers(self),
         };
         Err(transport.unavailable(reason))
+    }
+
+    fn has_cudas_uuid(&self) -> bool {
+        self.gl.external.as_ref().is_ok_and(|external| external.uuids().0 == self.cuda.uuid)
     }
 
     pub(super) fn shared(&self) -> Result<&SharedTransport> {
