@@ -1,0 +1,150 @@
+import gc
+
+import gl_cuda
+import numpy as np
+import pytest
+from support import ON_SIMULATOR, eventually, finish, picture, run_program, start_program
+
+
+def shows(screen, title, image, scale, size):
+    """Whether the window has this size, and the picture in its middle on black."""
+    width, height = size
+    enlarged = image.repeat(scale, 0).repeat(scale, 1)
+    top, left = (height - enlarged.shape[0]) // 2, (width - enlarged.shape[1]) // 2
+    expected = np.pad(enlarged, [(top, top), (left, left), (0, 0)])
+    window = screen.find(title)
+    return window and np.array_equal(screen.pixels(window), expected)
+
+
+def test_window_keeps_the_aspect_through_resizes(screen, transport):
+    wide, tall = picture(1, (10, 20, 3)), picture(2, (20, 8, 3))
+    with gl_cuda.Window("aspect", (200, 200), transport=transport) as window:
+        assert window.show(wide)
+        eventually(lambda: shows(screen, "aspect", wide, 10, (200, 200)))
+        screen.resize(screen.find("aspect"), 400, 120)
+        eventually(lambda: shows(screen, "aspect", wide, 12, (400, 120)))
+        assert window.show(tall.transpose(2, 0, 1) / 255)
+        eventually(lambda: shows(screen, "aspect", tall, 6, (400, 120)))
+    eventually(lambda: not screen.find("aspect"))
+
+
+def test_window_ends_on_the_newest_array(screen, library):
+    with gl_cuda.Window("newest", (80, 40)) as window:
+        for frame in range(30):
+            window.show(library.array(picture(frame, (10, 20, 3))))
+        eventually(lambda: shows(screen, "newest", picture(29, (10, 20, 3)), 4, (80, 40)))
+
+
+def test_window_tells_when_its_user_closes_it(screen):
+    window = gl_cuda.Window("closing", (64, 64))
+    assert window.show(picture(0))
+    assert not window.closed
+    assert not window.wait(timeout=0.01)
+    screen.click_close(eventually(lambda: screen.find("closing")))
+    eventually(lambda: not window.show(picture(1)))
+    assert window.closed
+    assert window.wait()
+    window.close()
+    with pytest.raises(gl_cuda.ClosedError, match="this Window is closed"):
+        window.show(picture(0))
+
+
+def test_windows_are_independent_and_go_when_collected(screen):
+    first, second = picture(1, (10, 10, 3)), picture(2, (10, 10, 3))
+    with gl_cuda.Window("first", (40, 40)) as window:
+        other = gl_cuda.Window("second", (40, 40))
+        window.show(first)
+        other.show(second)
+        eventually(lambda: shows(screen, "second", second, 4, (40, 40)))
+        del other
+        gc.collect()
+        eventually(lambda: not screen.find("second") and shows(screen, "first", first, 4, (40, 40)))
+
+
+def test_refused_picture_leaves_the_window_working(screen):
+    with gl_cuda.Window("refusing", (40, 40)) as window:
+        with pytest.raises(gl_cuda.ArgumentError, match="1 axes"):
+            window.show(np.zeros(5))
+        window.show(picture(1, (10, 10, 3)))
+        eventually(lambda: shows(screen, "refusing", picture(1, (10, 10, 3)), 4, (40, 40)))
+
+
+def test_bad_window_is_refused():
+    with pytest.raises(gl_cuda.ArgumentError, match="1 to 16384"):
+        gl_cuda.Window(size=(0, 100))
+    with pytest.raises(gl_cuda.ArgumentError, match="null"):
+        gl_cuda.Window("a\0b")
+
+
+@pytest.mark.parametrize("display", [None, "no display is called this"])
+def test_no_display_is_a_clear_error_each_time(display):
+    program = """
+        for _ in range(2):
+            try:
+                gl_cuda.Window()
+            except gl_cuda.UnavailableError as error:
+                print(error)
+    """
+    lines = run_program(program, DISPLAY=display, WAYLAND_DISPLAY=None).splitlines()
+    assert len(lines) == 2
+    assert all("there is no display" in line and "DISPLAY" in line for line in lines)
+
+
+@pytest.mark.parametrize("ending", ["pass", "sys.exit()", "os._exit(0)"])
+def test_exit_with_a_busy_window_is_quiet(screen, ending):
+    program = f"""
+        window = gl_cuda.Window()
+        image = memoryview(bytes(64 * 64)).cast("B", (64, 64))
+        def feed():
+            while window.show(image):
+                pass
+        threading.Thread(target=feed, daemon=True).start()
+        time.sleep(0.3)
+        print("leaving")
+        {ending}
+    """
+    assert run_program(program) == "leaving"
+
+
+def test_fork_leaves_the_parents_window_alone(screen):
+    program = """
+        import warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        image = memoryview(bytes([200] * 64)).cast("B", (8, 8))
+        with gl_cuda.Window("forked", (32, 32)) as window:
+            if os.fork() == 0:
+                try:
+                    window.show(image)
+                except gl_cuda.ContextError:
+                    sys.exit(7)
+            print(os.waitstatus_to_exitcode(os.wait()[1]))
+            window.show(image)
+            window.wait()
+    """
+    process = start_program(program)
+    try:
+        assert process.stdout.readline() == "7\n"
+        eventually(lambda: shows(screen, "forked", np.full((8, 8, 3), 200), 4, (32, 32)))
+        screen.click_close(screen.find("forked"))
+    except BaseException:
+        process.kill()
+        raise
+    finish(process)
+
+
+@pytest.mark.skipif(not ON_SIMULATOR, reason="it needs the simulator's second GPU")
+def test_window_shows_arrays_of_a_gpu_that_does_not_draw(screen):
+    program = """
+        import logging
+        logging.basicConfig(stream=sys.stdout)
+        array = gl_cuda.Interop.headless(device=1).texture((8, 8)).read()
+        print(array.device, gl_cuda.Window(device=1).show(array))
+        try:
+            gl_cuda.Window().show(array)
+        except gl_cuda.ArgumentError as error:
+            print(error)
+    """
+    out = run_program(program, GL_CUDA_SIM_DEVICES="2")
+    assert "1 True" in out
+    assert "pass through host memory" in out
+    assert "pass device=1" in out
