@@ -101,6 +101,7 @@ impl Buffer {
         let handle = self.handle.get()?;
         let gpu = &handle.session.gpu;
         Input::contiguous(array, self.shape.form.dtype, gpu)?.read(|tensor, stream| {
+            handle.prepare_hand_back(array.py(), stream)?;
             // Only a buffer of ours is known to be overwritten whole before it is mapped.
             let is_whole = handle.adopted.is_none() && tensor.form == self.shape.form;
             let access = if is_whole { AccessMode::WriteDiscard } else { AccessMode::ReadWrite };

@@ -17,7 +17,7 @@ use crate::{
 };
 use gl_cuda::{
     AdoptOptions, BufferOptions, CaptureOptions, ImageOptions, InteropBuilder, PresenterOptions,
-    Target, dynamic,
+    Target, Transport, dynamic,
 };
 use pyo3::{prelude::*, types::PyTuple};
 use std::sync::Arc;
@@ -46,7 +46,8 @@ impl Interop {
     ) -> Result<Handle> {
         let session = self.session.get()?;
         let object = call(py, || Ok(make(&session.interop)?))?;
-        Ok(Handle { object, adopted: adopted.map(|it| it.clone().unbind()), session })
+        let is_staged = call(py, || Ok(object.info()?))?.transport == Transport::Staged;
+        Ok(Handle { object, adopted: adopted.map(|it| it.clone().unbind()), is_staged, session })
     }
 }
 

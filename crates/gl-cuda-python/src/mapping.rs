@@ -29,6 +29,7 @@ struct Active {
 struct Loan {
     memory: Arc<Memory>,
     form: Form,
+    handle: Arc<Handle>,
     /// The buffer that `memory` is a copy of. A Registered buffer's own address dies at the unmap,
     /// and a tensor could outlive that.
     original: Option<View>,
@@ -65,22 +66,25 @@ impl Mapping {
         let mapping = call(py, || Ok(session.interop.map(&stream.raw(), &objects)?))?;
         let mut active = Active { loans: Vec::new(), mapping, stream, session };
         for (index, handle) in handles.iter().enumerate() {
-            let loan = self.lend(py, &active, index, handle)?;
+            let loan = self.lend(py, &active, index, handle.clone())?;
             active.loans.push(loan);
         }
         Ok(active)
     }
 
-    fn lend(&self, py: Python<'_>, active: &Active, index: usize, handle: &Handle) -> Result<Loan> {
+    fn lend(
+        &self,
+        py: Python<'_>,
+        active: &Active,
+        index: usize,
+        handle: Arc<Handle>,
+    ) -> Result<Loan> {
         let Active { mapping, stream, session, .. } = active;
         let view = mapping.view(index)?;
         let form = self.buffers[index].get().shape.fit(view.bytes())?;
         if handle.info(py)?.transport != Transport::Registered {
-            return Ok(Loan {
-                memory: Memory::of_view(&session.gpu, view, stream)?,
-                form,
-                original: None,
-            });
+            let memory = Memory::of_view(&session.gpu, view, stream)?;
+            return Ok(Loan { memory, form, handle, original: None });
         }
         let bytes = form.bytes()?;
         let memory = Memory::allocate(py, &session.gpu, bytes, stream)?;
@@ -95,14 +99,14 @@ impl Mapping {
                 )?)
             })?;
         }
-        Ok(Loan { memory, form, original: Some(view) })
+        Ok(Loan { memory, form, handle, original: Some(view) })
     }
 }
 
 impl Active {
     fn end(self) -> Result<()> {
         let Self { loans, stream, session, .. } = &self;
-        for Loan { memory, form, original } in loans {
+        for Loan { memory, form, original, .. } in loans {
             if let Some(view) = original.as_ref().filter(|it| it.access() != AccessMode::ReadOnly) {
                 let (address, bytes) = (view.address()?, form.bytes()?);
                 // SAFETY: both have these bytes, and keep them until the stream has passed this.
@@ -137,8 +141,10 @@ impl Mapping {
         let Some(active) = call(py, || Ok(resource.as_ref().and_then(Resource::take)))? else {
             return Ok(());
         };
-        let waited =
-            active.loans.iter().try_for_each(|loan| loan.memory.wait_for_other_streams(py));
+        let waited = active.loans.iter().try_for_each(|loan| {
+            loan.memory.wait_for_other_streams(py)?;
+            loan.handle.prepare_hand_back(py, &active.stream)
+        });
         waited.and(call(py, || active.end()))
     }
 }

@@ -29,12 +29,19 @@ pub struct Handle {
     pub object: dynamic::Object,
     /// The object of another library that was adopted. Collecting it could delete GL's.
     pub adopted: Option<Py<PyAny>>,
+    /// A hand-back then waits for CUDA on the host.
+    pub is_staged: bool,
     pub session: Arc<Session>,
 }
 
 impl Handle {
     pub fn info(&self, py: Python<'_>) -> Result<ObjectInfo> {
         call(py, || Ok(self.object.info()?))
+    }
+
+    /// Does the long part of a hand-back's wait ahead of it, where Ctrl-C can end that.
+    pub fn prepare_hand_back(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
+        if self.is_staged { self.session.gpu.wait_for_stream(py, stream) } else { Ok(()) }
     }
 
     /// Maps it alone. Call it without the GIL, and keep `stream` until the mapping has ended.

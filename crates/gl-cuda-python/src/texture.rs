@@ -67,6 +67,7 @@ impl Texture {
         let handle = self.handle.get()?;
         Input::picture(array, &handle.session.gpu)?.read(|tensor, stream| {
             let raw = options.describe(tensor)?;
+            handle.prepare_hand_back(array.py(), stream)?;
             let write = Some((tensor.form.clone(), options));
             call(array.py(), || {
                 // A write that is refused must lose nothing, so the old texels are only discarded
