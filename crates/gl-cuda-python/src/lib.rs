@@ -53,7 +53,9 @@ mod _native {
 /// Closes the windows while the drivers are still whole.
 #[pyfunction]
 fn before_exit(py: Python<'_>) {
-    if !process::is_forked() {
+    if process::is_forked() {
+        process::skip_exit_handlers();
+    } else {
         py.detach(window::close_all);
         logging::flush(py);
     }

@@ -4,22 +4,56 @@ use crate::errors::{ContextError, Result};
 use std::{
     mem::ManuallyDrop,
     ops::Deref,
-    sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-/// The process that started the drivers, or 0.
-static OWNER: AtomicU32 = AtomicU32::new(0);
+/// This is the child of a process that had started the drivers.
+static IS_FORKED: AtomicBool = AtomicBool::new(false);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 
 /// Call this before anything that starts a driver.
 pub fn claim() -> Result<()> {
-    _ = OWNER.compare_exchange(0, std::process::id(), Relaxed, Relaxed);
-    check()
+    check()?;
+    #[cfg(unix)]
+    {
+        extern "C" fn note_fork() {
+            IS_FORKED.store(true, Relaxed);
+        }
+        static HANDLER: std::sync::Once = std::sync::Once::new();
+        // SAFETY: the handler only sets an atomic, and Python never unloads a module.
+        HANDLER.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(note_fork)) });
+    }
+    Ok(())
 }
 
 pub fn is_forked() -> bool {
-    let owner = OWNER.load(Relaxed);
-    owner != 0 && owner != std::process::id()
+    IS_FORKED.load(Relaxed)
+}
+
+/// Lets a forked child finish Python's shutdown, and then end before the C library's exit handlers.
+/// NVIDIA's are among those, and hang or crash without the parent's threads.
+pub fn skip_exit_handlers() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        use std::{
+            ffi::{c_int, c_void},
+            ptr::null_mut,
+        };
+
+        unsafe extern "C" {
+            /// As `atexit`, but the handler gets the exit status.
+            fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+        }
+        extern "C" fn leave(status: c_int, _: *mut c_void) {
+            // SAFETY: null stands for all streams, and `_exit` has no preconditions.
+            unsafe {
+                libc::fflush(null_mut());
+                libc::_exit(status)
+            }
+        }
+        // SAFETY: this is glibc's signature. The last handler to be added runs first.
+        unsafe { on_exit(leave, null_mut()) };
+    }
 }
 
 /// Call this before taking any lock, since a fork leaves other threads' locks held for ever.
