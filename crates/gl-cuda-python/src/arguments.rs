@@ -2,10 +2,14 @@
 
 use crate::errors::{Error, Result};
 use gl_cuda::{
-    Extent, Format, GlImage, GlName, ObjectId, Transport,
+    Extent, Format, GlImage, GlName, Transport,
     dynamic::{AccessMode, Delivery},
 };
-use pyo3::{prelude::*, types::PyBool};
+use pyo3::{
+    intern,
+    prelude::*,
+    types::{PyBool, PyInt},
+};
 use std::{fmt::Debug, time::Duration};
 
 /// Python's name for a variant of one of gl-cuda's enums.
@@ -86,8 +90,11 @@ impl Kind {
 
     /// The kind that the class of an object, or one of its bases, is named for.
     fn of(object: &Bound<'_, PyAny>) -> Result<Option<Self>> {
+        if object.is_instance_of::<PyInt>() {
+            return Ok(None);
+        }
         for class in object.get_type().mro() {
-            let name = class.getattr("__name__")?.extract::<String>()?.to_lowercase();
+            let name = class.getattr(intern!(object.py(), "__name__"))?.to_string().to_lowercase();
             if let Some(kind) = Self::ALL.into_iter().find(|kind| name.contains(&name_of(kind))) {
                 return Ok(Some(kind));
             }
@@ -98,13 +105,13 @@ impl Kind {
 
 /// An integer, or the one in an object of moderngl's (`glo`), of pyglet's (`id`) or of ours (`name`).
 fn gl_number(object: &Bound<'_, PyAny>) -> Result<u32> {
-    let mut number = object.clone();
+    let mut found = object.is_instance_of::<PyInt>().then(|| object.clone());
     for attribute in ["glo", "id", "name"] {
-        if let Some(found) = object.getattr_opt(attribute)? {
-            number = found;
-            break;
+        if found.is_none() {
+            found = object.getattr_opt(attribute)?;
         }
     }
+    let number = found.as_ref().unwrap_or(object);
     match number.extract() {
         Ok(name) if !number.is_instance_of::<PyBool>() => count("a GL name", name),
         _ => Err(Error::wrong_type(format!(
@@ -130,10 +137,7 @@ pub fn gl_name(object: &Bound<'_, PyAny>, kind: Kind) -> Result<GlName> {
 /// An image to copy from. `kind` says what a bare name means.
 pub fn gl_image(object: &Bound<'_, PyAny>, kind: Option<&str>) -> Result<GlImage> {
     if let Ok(ours) = object.cast::<crate::texture::Texture>() {
-        return Ok(match ours.get().id()? {
-            ObjectId::Renderbuffer(name) => GlImage::Renderbuffer(name),
-            _ => GlImage::Texture(named(gl_number(object)?, Kind::Texture)?),
-        });
+        return ours.get().image();
     }
     let number = gl_number(object)?;
     let given = kind.map(|kind| choose("kind", kind, &Kind::ALL[..3])).transpose()?;

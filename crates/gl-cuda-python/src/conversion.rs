@@ -6,7 +6,11 @@ use crate::{
     errors::{Error, Result},
 };
 use gl_cuda::{Conversion, Extent, Format, RawTensor, TensorLayout, TensorShape, glow};
-use pyo3::{prelude::*, pybacked::PyBackedStr, types::PyDict};
+use pyo3::{
+    prelude::*,
+    pybacked::PyBackedStr,
+    types::{PyDict, PyList, PyTuple},
+};
 
 #[derive(Debug, Clone, Copy)]
 enum Srgb {
@@ -196,10 +200,15 @@ fn option<'py, T: FromPyObjectOwned<'py>>(
 
 /// One number, or a list or an array of them.
 fn numbers(key: &str, value: &Bound<'_, PyAny>) -> Result<Vec<f32>> {
+    const EXPECTED: &str = "a number for each channel";
+    // Looking for a method that is not there costs a frame a microsecond.
+    if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() {
+        return option(key, value, EXPECTED);
+    }
     let listed = match value.getattr_opt("tolist")? {
         Some(to_list) => to_list.call0()?,
         None => value.clone(),
     };
     let many = listed.extract::<Vec<f32>>();
-    many.or_else(|_| option(key, &listed, "a number for each channel").map(|one| vec![one]))
+    many.or_else(|_| option(key, &listed, EXPECTED).map(|one| vec![one]))
 }

@@ -9,7 +9,7 @@ use crate::{
     resource::Resource,
     session::Handle,
 };
-use gl_cuda::{Format, ObjectId, Target, dynamic::AccessMode};
+use gl_cuda::{Format, GlImage, ObjectId, Target, dynamic::AccessMode};
 use parking_lot::Mutex;
 use pyo3::{prelude::*, types::PyDict};
 use std::sync::Arc;
@@ -35,8 +35,12 @@ impl Texture {
         }
     }
 
-    pub fn id(&self) -> Result<ObjectId> {
-        Ok(self.handle.get()?.object.id())
+    pub fn image(&self) -> Result<GlImage> {
+        let object = &self.handle.get()?.object;
+        Ok(match object.id() {
+            ObjectId::Renderbuffer(name) => GlImage::Renderbuffer(name),
+            _ => GlImage::Texture(object.name()),
+        })
     }
 
     fn picture(&self, py: Python<'_>) -> Result<Picture> {
