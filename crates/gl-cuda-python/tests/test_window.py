@@ -3,7 +3,15 @@ import gc
 import gl_cuda
 import numpy as np
 import pytest
-from support import ON_SIMULATOR, eventually, finish, picture, run_program, start_program
+from support import (
+    ON_SIMULATOR,
+    eventually,
+    finish,
+    needs_simulator,
+    picture,
+    run_program,
+    start_program,
+)
 
 
 def shows(screen, title, image, scale, size):
@@ -17,6 +25,8 @@ def shows(screen, title, image, scale, size):
 
 
 def test_window_keeps_the_aspect_through_resizes(screen, transport):
+    if transport == "registered" and not ON_SIMULATOR:
+        pytest.skip("CUDA registers nothing of GLX's in a process that has used it with EGL")
     wide, tall = picture(1, (10, 20, 3)), picture(2, (20, 8, 3))
     with gl_cuda.Window("aspect", (200, 200), transport=transport) as window:
         assert window.show(wide)
@@ -67,6 +77,16 @@ def test_refused_picture_leaves_the_window_working(screen):
             window.show(np.zeros(5))
         window.show(picture(1, (10, 10, 3)))
         eventually(lambda: shows(screen, "refusing", picture(1, (10, 10, 3)), 4, (40, 40)))
+
+
+def test_window_leaves_a_later_headless_context_its_speed(screen):
+    program = """
+        with gl_cuda.Window(), gl_cuda.Interop.headless(device=0) as interop:
+            texture = interop.texture((8, 8), "r8")
+            texture.write(memoryview(bytes(range(64))).cast("B", (8, 8)))
+            print(texture.transport, texture.read().numpy()[1, 1])
+    """
+    assert run_program(program) == ("registered 9" if ON_SIMULATOR else "shared 9")
 
 
 def test_bad_window_is_refused():
@@ -132,7 +152,7 @@ def test_fork_leaves_the_parents_window_alone(screen):
     finish(process)
 
 
-@pytest.mark.skipif(not ON_SIMULATOR, reason="it needs the simulator's second GPU")
+@needs_simulator
 def test_window_shows_arrays_of_a_gpu_that_does_not_draw(screen):
     program = """
         import logging

@@ -81,8 +81,10 @@ pub fn test(pytest_arguments: &[OsString]) -> Result<()> {
         Staged::new(&find(&built, "gl_cuda_sim")?)
     });
     let simulator = simulator.transpose()?;
-    if let Some(simulator) = &simulator {
-        simulator.apply(&mut pytest)?;
+    match &simulator {
+        Some(simulator) => simulator.apply(&mut pytest)?,
+        // Xvfb's windows would otherwise be drawn by Mesa.
+        None => _ = pytest.env("__GLX_VENDOR_LIBRARY_NAME", "nvidia"),
     }
     run(&mut pytest)
 }
