@@ -14,7 +14,7 @@ _GROUP = 12
 _WARM_UP_GROUPS, _LEAST_GROUPS = 3, 8
 _SECONDS = 0.5
 # Too few frames for any queue to fill, so that no call waits for the GPU unless it always does.
-_BURST, _BURSTS = 3, 30
+_BURST, _MOST_BURSTS = 3, 30
 
 
 @dataclass
@@ -66,7 +66,7 @@ def frames(gl: Gl, frame: Callable[[int], float]) -> tuple[Timing, int]:
         gl.wait(fence)
 
     host: list[float] = []
-    for _ in range(_BURSTS):
+    while len(host) < _BURST * _MOST_BURSTS and sum(host) < _SECONDS / 4:
         finish()
         host += [frame(number) for number in range(count, count + _BURST)]
         count += _BURST

@@ -35,6 +35,11 @@ _Results = dict[tuple[str, str], Timing]
 def _measure(
     interop: gl_cuda.Interop, gl: Gl, case_filter: str, skipped: list[str]
 ) -> Iterator[tuple[str, str, Timing]]:
+    if case_filter in "python/window":
+        if os.environ.get("DISPLAY"):
+            yield from (("python/window", *result) for result in window.run().items())
+        else:
+            print("python/window is skipped: it needs an X11 display")
     for name, variants, run in [
         ("show", show.VARIANTS, show.run),
         ("capture", capture.VARIANTS, capture.run),
@@ -44,13 +49,6 @@ def _measure(
             for variant in variants:
                 if case_filter in case and variant not in skipped:
                     yield case, variant, run(interop, gl, variant, size)
-    if case_filter not in "python/window":
-        return
-    if not os.environ.get("DISPLAY"):
-        print("python/window is skipped: it needs an X11 display")
-        return
-    for variant, timing in window.run().items():
-        yield "python/window", variant, timing
 
 
 def _gain(results: _Results, case: str, variant: str) -> float | None:
