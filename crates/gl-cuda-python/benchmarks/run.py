@@ -19,7 +19,7 @@ import window
 
 _SIZES = {"1080p": (1920, 1080), "4k": (3840, 2160)}
 
-# How many times as fast as `usual` each must be, on an H100.
+# How many times as fast as `usual` each must be, on an H100 or an H200.
 _LEAST_GAINS = {
     "python/show/1080p": {"depth3": 3.0, "depth1": 1.3},
     "python/show/4k": {"depth3": 4.0, "depth1": 2.0},

@@ -81,7 +81,7 @@ def finish(process, status=0):
         process.kill()
     # Mesa's EGL complains of devices that it may not open.
     complaints = [line for line in errors.splitlines() if not line.startswith("libEGL warning")]
-    assert (process.returncode, complaints) == (status, []), out
+    assert (process.returncode, complaints) == (status, []), (process.returncode, errors, out)
     return out.strip()
 
 
