@@ -32,8 +32,12 @@ pub fn make(with_examples: bool) -> Result<()> {
         bytes += crate::c::bundle::make(&folder.join("c"))?;
     }
     fs::copy(xtask::root().join("crates/xtask/src/run.sh"), folder.join("run"))?;
+    if cfg!(target_os = "linux") {
+        crate::python::bundle(&folder.join("python"))?;
+    }
     println!(
-        "{} holds {:.1} MB. Copy it to the GPU machine, and start `run` there.",
+        "{} holds {:.1} MB of programs. Copy it to the GPU machine, and start `run` there. \
+         `python/run` does the same for the Python package.",
         folder.display(),
         bytes as f64 / 1e6
     );

@@ -3,6 +3,7 @@
 mod bundle;
 mod c;
 mod packages;
+mod python;
 mod release;
 mod wine;
 
@@ -54,6 +55,9 @@ enum Task {
         /// Run only the tests of the C interface
         #[arg(long, conflicts_with_all = ["windows", "require_gpu", "suite_arguments"])]
         c: bool,
+        /// Test only the Python package, and pass the arguments to pytest
+        #[arg(long, conflicts_with_all = ["windows", "c"])]
+        python: bool,
         /// Run only the suite, with these arguments, such as a filter or `-- --ignored`
         suite_arguments: Vec<OsString>,
     },
@@ -97,8 +101,8 @@ fn main() -> ExitCode {
             done(wine::test(&suite_arguments))
         }
         Task::Test { c: true, .. } => done(c::test::test()),
-        Task::Test { require_gpu, suite_arguments, .. } => {
-            done(test(require_gpu, &suite_arguments))
+        Task::Test { require_gpu, python, suite_arguments, .. } => {
+            done(test(require_gpu, python, &suite_arguments))
         }
         Task::InstallC { prefix, target } => {
             done(c::install::install(&prefix, "release", target.as_deref()).map(drop))
@@ -173,13 +177,16 @@ fn simulate_if_needed(program: &mut Command, kernels: &[PathBuf]) -> Result<Opti
     staged.apply(program).map(|()| Some(staged))
 }
 
-fn test(require_gpu: bool, suite_arguments: &[OsString]) -> Result<()> {
+fn test(require_gpu: bool, only_python: bool, suite_arguments: &[OsString]) -> Result<()> {
     let mut command = cargo();
     if require_gpu {
         if let Some(reason) = missing_gpu() {
             bail!("there is no NVIDIA GPU: {reason}");
         }
         command.env(REQUIRE_GPU, "1");
+    }
+    if only_python {
+        return python::test(suite_arguments);
     }
     packages::ensure(&[packages::DEMO, packages::TESTS])?;
     command.args(["test", "--workspace"]);
@@ -189,6 +196,9 @@ fn test(require_gpu: bool, suite_arguments: &[OsString]) -> Result<()> {
     run(&mut command)?;
     if suite_arguments.is_empty() {
         c::test::test()?;
+        if cfg!(target_os = "linux") {
+            python::test(&[])?;
+        }
     }
     Ok(())
 }

@@ -21,7 +21,8 @@ pub fn test(arguments: &[OsString]) -> Result<()> {
     let build = |extra: &[&str]| {
         artifacts(
             cargo()
-                .args(["build", "--workspace", "--exclude", "gl-cuda-egui", "--target", TARGET])
+                .args(["build", "--workspace", "--target", TARGET])
+                .args(["--exclude", "gl-cuda-egui", "--exclude", "gl-cuda-python"])
                 .args(extra),
         )
     };

@@ -51,6 +51,11 @@ impl Interop {
         self.cuda.cudarc()
     }
 
+    /// The same context, for memory and events that outlive a reset or an exit safely.
+    pub fn device(&self) -> super::Device {
+        super::Device(self.cuda.clone())
+    }
+
     /// Says what was chosen, and why the others were not.
     pub fn report(&self) -> Result<Report> {
         Ok(self.registry_core()?.backend.report())

@@ -30,6 +30,7 @@
 //! ```
 
 mod cuda_end;
+mod device;
 mod gl_end;
 mod interop;
 mod mapping;
@@ -43,6 +44,7 @@ pub use crate::{
     types::AccessMode,
 };
 pub use cuda_end::CudaEnd;
+pub use device::{Device, DeviceMemory, Event};
 pub use gl_end::{FrameInfo, GlEnd, Slot};
 pub use interop::Interop;
 pub use mapping::Mapping;
