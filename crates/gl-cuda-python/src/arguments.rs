@@ -88,6 +88,23 @@ impl Kind {
     /// `Buffer` is last, since its name is a part of two others.
     const ALL: [Self; 4] = [Self::Framebuffer, Self::Renderbuffer, Self::Texture, Self::Buffer];
 
+    /// Each grab needs these, and `name_of` would cost it a microsecond.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Framebuffer => "framebuffer",
+            Self::Renderbuffer => "renderbuffer",
+            Self::Texture => "texture",
+            Self::Buffer => "buffer",
+        }
+    }
+
+    /// The kind of image that `kind=` names.
+    fn of_image(given: &str) -> Result<Self> {
+        let images = &Self::ALL[..3];
+        let exact = images.iter().find(|kind| kind.name() == given);
+        exact.map_or_else(|| choose("kind", given, images), |&kind| Ok(kind))
+    }
+
     /// The kind that the class of an object, or one of its bases, is named for.
     fn of(object: &Bound<'_, PyAny>) -> Result<Option<Self>> {
         if object.is_instance_of::<PyInt>() {
@@ -95,7 +112,7 @@ impl Kind {
         }
         for class in object.get_type().mro() {
             let name = class.getattr(intern!(object.py(), "__name__"))?.to_string().to_lowercase();
-            if let Some(kind) = Self::ALL.into_iter().find(|kind| name.contains(&name_of(kind))) {
+            if let Some(kind) = Self::ALL.into_iter().find(|kind| name.contains(kind.name())) {
                 return Ok(Some(kind));
             }
         }
@@ -140,7 +157,7 @@ pub fn gl_image(object: &Bound<'_, PyAny>, kind: Option<&str>) -> Result<GlImage
         return ours.get().image();
     }
     let number = gl_number(object)?;
-    let given = kind.map(|kind| choose("kind", kind, &Kind::ALL[..3])).transpose()?;
+    let given = kind.map(Kind::of_image).transpose()?;
     match Kind::of(object)?.or(given) {
         Some(Kind::Framebuffer) => Ok(GlImage::Framebuffer(GlName::new(number))),
         Some(kind @ Kind::Renderbuffer) => named(number, kind).map(GlImage::Renderbuffer),

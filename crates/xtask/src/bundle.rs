@@ -1,15 +1,41 @@
 //! A folder that runs on a GPU machine with no Rust.
 
 use anstream::println;
-use anyhow::Result;
-use std::fs;
-use xtask::{artifacts, cargo, find, target_dir};
+use anyhow::{Result, ensure};
+use std::{
+    env::consts::EXE_SUFFIX,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+use xtask::{artifacts, cargo, find, run, target_dir};
 
-const ALWAYS: &[&str] = &["viewer", "doctor", "suite", "hand_over"];
+const PROGRAMS: &[&str] = &["doctor", "suite", "hand_over"];
+/// These are packed, which keeps the folder within its limit.
 const EXAMPLES: &[&str] =
-    &["capture", "particles", "volume", "egui", "plugin-host", "gl_cuda_plugin"];
+    &["viewer", "capture", "particles", "volume", "egui", "plugin-host", "gl_cuda_plugin"];
 
-pub fn make(with_examples: bool) -> Result<()> {
+const MOST_BYTES: u64 = 40_000_000;
+
+/// Copies the built programs of these names into `folder`.
+fn copy(built: &[(String, PathBuf)], names: &[&str], folder: &Path) -> Result<()> {
+    for name in names {
+        let file = find(built, name)?;
+        // Tests and benchmarks have a hash in their names.
+        let plain = format!("{name}{EXE_SUFFIX}").into();
+        let own =
+            file.file_name().filter(|_| !file.parent().is_some_and(|it| it.ends_with("deps")));
+        fs::copy(&file, folder.join(own.map_or(plain, std::ffi::OsStr::to_owned)))?;
+    }
+    Ok(())
+}
+
+fn bytes_in(folder: &Path) -> Result<u64> {
+    let everything = format!("{}/**/*", glob::Pattern::escape(&folder.to_string_lossy()));
+    glob::glob(&everything)?.map(|path| Ok(path?.metadata()?.len())).sum()
+}
+
+pub fn make() -> Result<()> {
     let build = |targets: &[&str]| {
         artifacts(cargo().args(["build", "--release", "--workspace"]).args(targets))
     };
@@ -19,27 +45,25 @@ pub fn make(with_examples: bool) -> Result<()> {
         fs::remove_dir_all(&folder)?;
     }
     fs::create_dir_all(&folder)?;
-    let mut bytes = 0;
-    for name in ALWAYS.iter().chain(EXAMPLES.iter().filter(|_| with_examples)) {
-        let file = find(&built, name)?;
-        // Tests and benchmarks have a hash in their names.
-        let plain = format!("{name}{}", std::env::consts::EXE_SUFFIX).into();
-        let own =
-            file.file_name().filter(|_| !file.parent().is_some_and(|it| it.ends_with("deps")));
-        bytes += fs::copy(&file, folder.join(own.map_or(plain, std::ffi::OsStr::to_owned)))?;
-    }
-    if cfg!(unix) {
-        bytes += crate::c::bundle::make(&folder.join("c"))?;
-    }
+    copy(&built, PROGRAMS, &folder)?;
     fs::copy(xtask::root().join("crates/xtask/src/run.sh"), folder.join("run"))?;
+
+    let packed = tempfile::tempdir()?;
+    copy(&built, EXAMPLES, packed.path())?;
     if cfg!(target_os = "linux") {
+        crate::c::bundle::make(&folder.join("c"), packed.path())?;
         crate::python::bundle(&folder.join("python"))?;
     }
-    println!(
-        "{} holds {:.1} MB of programs. Copy it to the GPU machine, and start `run` there. \
-         `python/run` does the same for the Python package.",
-        folder.display(),
-        bytes as f64 / 1e6
-    );
+    let mut tar = Command::new("tar");
+    tar.arg("-czf").arg(folder.join("more.tar.gz")).arg("-C").arg(packed.path());
+    for entry in fs::read_dir(packed.path())? {
+        tar.arg(entry?.file_name());
+    }
+    run(&mut tar)?;
+
+    let bytes = bytes_in(&folder)?;
+    let size = format!("{} holds {:.1} MB", folder.display(), bytes as f64 / 1e6);
+    ensure!(bytes < MOST_BYTES, "{size}, and must stay under 40");
+    println!("{size}. Copy it to the GPU machine, and start `run` there.");
     Ok(())
 }

@@ -76,12 +76,8 @@ enum Task {
     CheckRelease,
     /// Reports what the real drivers can do
     Doctor,
-    /// Makes a folder with the viewer, tests and benchmark, for a GPU machine with no Rust
-    Bundle {
-        /// Add the other examples
-        #[arg(long)]
-        examples: bool,
-    },
+    /// Makes a folder with every test and benchmark, for a GPU machine with no Rust
+    Bundle,
     /// Compiles .cu files to the PTX beside them, with no CUDA toolkit
     Kernels {
         /// Your own files. Without any, it compiles the project's files that have changed
@@ -112,7 +108,7 @@ fn main() -> ExitCode {
         Task::Doctor => {
             exit_code(cargo().args(["run", "--quiet", "--release", "--package", "gl-cuda-doctor"]))
         }
-        Task::Bundle { examples } => done(bundle::make(examples)),
+        Task::Bundle => done(bundle::make()),
         Task::Kernels { files } if files.is_empty() => done(xtask::kernels::compile_stale()),
         Task::Kernels { files } => {
             done(files.iter().try_for_each(|file| xtask::kernels::compile_file(file)))

@@ -52,8 +52,8 @@ impl PresenterOptions {
         Self { format: format.into(), ..self }
     }
 
-    /// How many frames can be pushed before GL takes one, from 1 to 64. There is one more texture
-    /// than that, since GL keeps the one that it shows.
+    /// How many frames can wait behind the one that GL shows, from 1 to 64. There is one more
+    /// texture than that, and until GL has taken a frame, that one can be pushed to as well.
     pub fn depth(self, depth: usize) -> Self {
         Self { pacing: Pacing { depth, ..self.pacing }, ..self }
     }

@@ -1,6 +1,10 @@
 //! The bundle's folder `c`: what a GPU machine with nvcc and CMake needs to run the C++ example.
 
-use super::{install::install, source, test::PACKAGES};
+use super::{
+    install::install,
+    source,
+    test::{PACKAGES, build_for_bundle},
+};
 use crate::packages;
 use anyhow::Result;
 use std::{fs, path::Path, process::Command};
@@ -17,10 +21,11 @@ const GL_HEADERS: &[&str] = &[
     "KHR/khrplatform.h",
 ];
 
-/// Fills `folder`, and returns its size in bytes.
-pub fn make(folder: &Path) -> Result<u64> {
+/// Fills `folder`, and puts the tests and their kernels in `tests`.
+pub fn make(folder: &Path, tests: &Path) -> Result<()> {
     packages::ensure(&[PACKAGES])?;
     let files = install(folder, "release", None)?;
+    build_for_bundle(folder, tests)?;
     // The examples link the shared library, by its full name.
     for unused in [files.archive, files.link] {
         fs::remove_file(folder.join(unused))?;
@@ -37,7 +42,5 @@ pub fn make(folder: &Path) -> Result<u64> {
         .args(GL_HEADERS)
         .current_dir("/usr/include"))?;
     fs::copy(root().join("crates/xtask/src/c/run.sh"), folder.join("run"))?;
-
-    let everything = format!("{}/**/*", glob::Pattern::escape(&folder.to_string_lossy()));
-    glob::glob(&everything)?.map(|path| Ok(path?.metadata()?.len())).sum()
+    Ok(())
 }

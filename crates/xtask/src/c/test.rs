@@ -53,6 +53,26 @@ fn build_with_cmake(project: &str, prefix: &Path, options: &[&str]) -> Result<Pa
     Ok(prefix.join("bin"))
 }
 
+/// Builds the tests against `prefix`, into `folder`. They have no sanitizer, since the GPU machine
+/// may lack its library.
+pub fn build_for_bundle(prefix: &Path, folder: &Path) -> Result<()> {
+    let build = tempfile::tempdir()?;
+    let mut configure = Command::new("cmake");
+    configure.arg("-S").arg(source("tests")).arg("-B").arg(build.path());
+    configure.arg(format!("-DCMAKE_PREFIX_PATH={}", prefix.display()));
+    output(configure.args([
+        "-DSANITIZE=OFF",
+        "-DCMAKE_SKIP_RPATH=ON",
+        "-DCMAKE_EXE_LINKER_FLAGS=-s",
+    ]))?;
+    output(Command::new("cmake").arg("--build").arg(build.path()).args(["--parallel", "4"]))?;
+    for name in TEST_PROGRAMS {
+        fs::copy(build.path().join(name), folder.join(name))?;
+    }
+    fs::copy(kernels(), folder.join("kernels.ptx"))?;
+    Ok(())
+}
+
 /// Builds the C example with nothing but what pkg-config says, and returns the program.
 fn build_with_pkg_config(prefix: &Path, name: &str, libraries: &str) -> Result<PathBuf> {
     let program = prefix.join("bin").join(name);
