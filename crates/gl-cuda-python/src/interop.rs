@@ -33,7 +33,7 @@ pub struct Interop {
 
 impl Interop {
     fn start(py: Python<'_>, start: impl FnOnce() -> Result<Arc<Session>> + Send) -> Result<Self> {
-        process::claim()?;
+        process::claim(py)?;
         Ok(Self { session: Resource::new("Interop", call(py, start)?) })
     }
 

@@ -1,6 +1,7 @@
 //! The two states of a process in which the drivers must be left alone: after a fork, and at exit.
 
 use crate::errors::{ContextError, Result};
+use pyo3::prelude::*;
 use std::{
     mem::ManuallyDrop,
     ops::Deref,
@@ -12,8 +13,11 @@ static IS_FORKED: AtomicBool = AtomicBool::new(false);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 
 /// Call this before anything that starts a driver.
-pub fn claim() -> Result<()> {
+pub fn claim(py: Python<'_>) -> Result<()> {
     check()?;
+    if cfg!(target_os = "linux") {
+        allow_egl_beside_glx(py)?;
+    }
     #[cfg(unix)]
     {
         extern "C" fn note_fork() {
@@ -24,6 +28,13 @@ pub fn claim() -> Result<()> {
         HANDLER.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(note_fork)) });
     }
     Ok(())
+}
+
+/// NVIDIA's GLX has libglvnd rewrite GL's entry points. While a window then has its context current,
+/// no other thread can make an EGL context current. libglvnd reads this at the first context.
+fn allow_egl_beside_glx(py: Python<'_>) -> PyResult<()> {
+    let environment = py.import("os")?.getattr("environ")?;
+    environment.call_method1("setdefault", ("__GLVND_DISALLOW_PATCHING", "1")).map(drop)
 }
 
 pub fn is_forked() -> bool {

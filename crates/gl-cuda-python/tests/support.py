@@ -14,6 +14,7 @@ ON_SIMULATOR = "GL_CUDA_SIMULATOR" in os.environ
 SIZE = WIDTH, HEIGHT = 13, 7
 FRAMES = range(4)
 
+needs_gpu = pytest.mark.skipif(ON_SIMULATOR, reason="it needs a GPU")
 needs_simulator = pytest.mark.skipif(not ON_SIMULATOR, reason="it needs the simulator")
 
 

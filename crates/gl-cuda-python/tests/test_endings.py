@@ -214,9 +214,16 @@ def test_ctrl_c_ends_a_wait_for_the_gpu():
     gpu_module("torch")
     interrupt("""
         import torch
-        array = gl_cuda.Interop.headless().texture((8, 8)).read()
+        texture = gl_cuda.Interop.headless().texture((8, 8))
+        texture.read().numpy()
         torch.cuda._sleep(4_000_000_000)
-        wait(array.numpy)
+        array = texture.read()
+        def download():
+            try:
+                array.numpy()
+            finally:
+                assert not torch.cuda.current_stream().query(), "it has waited for the kernel"
+        wait(download)
     """)
 
 

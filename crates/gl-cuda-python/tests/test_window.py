@@ -7,6 +7,7 @@ from support import (
     ON_SIMULATOR,
     eventually,
     finish,
+    needs_gpu,
     needs_simulator,
     picture,
     run_program,
@@ -87,6 +88,30 @@ def test_window_leaves_a_later_headless_context_its_speed(screen):
             print(texture.transport, texture.read().numpy()[1, 1])
     """
     assert run_program(program) == ("registered 9" if ON_SIMULATOR else "shared 9")
+
+
+def test_window_lets_moderngl_make_a_headless_context(screen):
+    program = """
+        import moderngl
+        libraries = {"libgl": "libGL.so.1", "libegl": "libEGL.so.1"}
+        with gl_cuda.Window():
+            context = moderngl.create_context(standalone=True, backend="egl", **libraries)
+            texture = context.texture((4, 1), 1, bytes([5, 6, 7, 8]))
+            print(gl_cuda.Interop().adopt_texture(texture).read().numpy().tolist())
+    """
+    assert run_program(program) == "[[5, 6, 7, 8]]"
+
+
+@needs_gpu
+def test_glx_in_the_way_of_a_headless_context_is_named(screen):
+    program = """
+        with gl_cuda.Window():
+            try:
+                gl_cuda.Interop.headless()
+            except gl_cuda.UnavailableError as error:
+                print(error)
+    """
+    assert "another thread uses GLX" in run_program(program, __GLVND_DISALLOW_PATCHING="0")
 
 
 def test_bad_window_is_refused():

@@ -63,7 +63,7 @@ impl Window {
             device: arguments::device(device)?,
             transport: arguments::transport(transport)?,
         };
-        process::claim()?;
+        process::claim(py)?;
         let reply = call(py, || event_loop::open(request))?;
         let opened = wait_for(py, move |slice| match reply.recv_timeout(slice) {
             Err(RecvTimeoutError::Timeout) => Ok(None),

@@ -11,6 +11,9 @@ use glutin::{
 
 pub const NO_GL: &str = "EGL lists no device; install libegl1 and a GL driver";
 
+const GLX_IN_THE_WAY: &str = "EGL cannot make it current, as happens while another thread uses GLX; \
+                              start the program with __GLVND_DISALLOW_PATCHING=1";
+
 pub struct Context {
     pub context: egl::context::PossiblyCurrentContext,
     pub display: Display,
@@ -42,9 +45,11 @@ fn open(device: &Device, profile: Profile) -> Result<Context> {
             .find_map(|request| display.create_context(&config, &request.build(None)).ok());
         let context =
             context.ok_or_else(|| failed(format!("the driver has no {profile:?} profile")))?;
-        Ok(Context {
-            context: context.make_current_surfaceless().map_err(failed)?,
-            display: Display::Egl(display),
-        })
+        let context = context.make_current_surfaceless().map_err(failed)?;
+        // libglvnd sets no error when it refuses, so glutin takes that for success.
+        if !context.is_current() {
+            return Err(failed(GLX_IN_THE_WAY));
+        }
+        Ok(Context { context, display: Display::Egl(display) })
     }
 }
