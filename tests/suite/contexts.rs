@@ -30,6 +30,7 @@ pub const TESTS: &[Test] = &[
     bare!(users_cudarc_context_is_used),
     bare!(gl_on_another_vendor_is_staged_with_one_warning).alone(),
     bare!(gpu_that_draws_is_found_by_identity).alone(),
+    bare!(context_that_cuda_will_not_register_still_has_shared).alone(),
     bare!(lost_semaphore_signals_fall_back_to_registered).alone(),
     bare!(vulkan_is_asked_what_it_can_export).alone(),
     on!(each, twenty_five_threads_share_the_primary_context).alone(),
@@ -287,6 +288,24 @@ fn gpu_that_draws_is_found_by_identity() -> Result<()> {
     assert_error!(context.interop(), CudaUnavailable, "CUDA_VISIBLE_DEVICES");
     simulator::control("devices", 3);
     Ok(())
+}
+
+fn context_that_cuda_will_not_register_still_has_shared() -> Result<()> {
+    simulator::require()?;
+    simulator::control("refuse-gl", 1);
+    Rig::run(Setup { transport: Some(Transport::Shared), ..Setup::default() }, |rig| {
+        let mut created = filled(rig, 4, 0)?;
+        assert_eq!(created.transport(), Transport::Shared);
+        assert_works(rig, &mut created)?;
+
+        let interop = build(Interop::builder(), &rig.context, &[])?;
+        let mut adopted = interop.adopt_buffer::<u32>(rig.new_buffer(&[7u32; 4]))?;
+        assert_eq!(adopted.transport(), Transport::Staged);
+        assert_eq!(interop.map(&rig.stream, &mut adopted)?.get().read()?, [7; 4]);
+        let warnings = observe::take_warnings();
+        assert!(warnings.len() == 1 && warnings[0].contains("mixes EGL and GLX"), "{warnings:?}");
+        Ok(())
+    })
 }
 
 fn lost_semaphore_signals_fall_back_to_registered() -> Result<()> {

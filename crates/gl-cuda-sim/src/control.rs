@@ -11,6 +11,8 @@ pub struct Settings {
     pub devices: i32,
     /// The device that draws, or a negative number if GL is not NVIDIA's.
     pub gl_device: i32,
+    /// CUDA's GL calls refuse the context, as they do the second window system of a process.
+    pub refuse_gl: bool,
     /// CUDA never sees GL's signals.
     pub lose_signals: bool,
     /// Nothing can be allocated on the device, and Vulkan cannot open it.
@@ -37,6 +39,7 @@ impl Default for Settings {
         Self {
             devices: variable("GL_CUDA_SIM_DEVICES", 1),
             gl_device: variable("GL_CUDA_SIM_GL_DEVICE", 0),
+            refuse_gl: false,
             lose_signals: false,
             memory_is_full: false,
             name_no_profile: false,
@@ -75,6 +78,7 @@ unsafe extern "C" fn glCudaSimControl(command: *const c_char, value: i64) -> i64
     match unsafe { CStr::from_ptr(command) }.to_bytes() {
         b"devices" => sim.settings.devices = value as i32,
         b"gl-device" => sim.settings.gl_device = value as i32,
+        b"refuse-gl" => sim.settings.refuse_gl = value != 0,
         b"lose-signals" => sim.settings.lose_signals = value != 0,
         #[cfg(windows)]
         b"refuse-plain-direct3d" => sim.settings.refuse_plain_direct3d = value != 0,

@@ -72,6 +72,7 @@ impl Sim {
     /// The GL of a context that "NVIDIA's driver" draws.
     fn own_gl(&self, without_context: CUresult) -> Outcome<&'static Gl> {
         gl::current_context().ok_or(without_context)?;
+        ensure(!self.settings.refuse_gl, CUresult::ERROR_INVALID_GRAPHICS_CONTEXT)?;
         Gl::current()
             .filter(|_| self.settings.gl_device >= 0)
             .ok_or(CUresult::ERROR_OPERATING_SYSTEM)
