@@ -1,7 +1,11 @@
 //! Which transport an object gets: the first that the user allows and that works here.
 
 use super::{OpenGl, shared::SharedTransport};
-use crate::types::{Error, Result, Transport};
+use crate::{
+    gl::External,
+    types::{Error, Result, Transport},
+};
+use gl_cuda_sys::CUresult;
 use std::{
     cell::{OnceCell, RefCell},
     time::Instant,
@@ -73,10 +77,10 @@ impl OpenGl {
             (Transport::Staged, _) if self.policy.forbid_staged => "the builder forbids it".into(),
             (Transport::Staged, _) => return Ok(()),
             // Shared makes none of CUDA's GL calls, so it can do without their consent.
-            (Transport::Shared, Err(_)) if self.has_cudas_uuid() => {
+            (Transport::Shared, Err(_)) if self.is_second_window_system() => {
                 return self.shared()?.prove_buffers(self);
             }
-            (_, Err(code)) if self.has_cudas_uuid() => format!(
+            (_, Err(code)) if self.is_second_window_system() => format!(
                 "CUDA refuses this context (cuGLGetDevices: {code}), as it does when a process \
                  mixes EGL and GLX; use one of the two"
             ),
@@ -93,8 +97,12 @@ impl OpenGl {
         Err(transport.unavailable(reason))
     }
 
-    fn has_cudas_uuid(&self) -> bool {
-        self.gl.external.as_ref().is_ok_and(|external| external.uuids().0 == self.cuda.uuid)
+    /// Whether GL draws on CUDA's GPU, and CUDA refuses the context all the same. It serves only
+    /// the first of EGL and GLX that a process shows it.
+    fn is_second_window_system(&self) -> bool {
+        let is_refused = self.drawing == Err(CUresult::ERROR_INVALID_GRAPHICS_CONTEXT);
+        let has_cudas_uuid = |external: &External| external.uuids().0 == self.cuda.uuid;
+        is_refused && self.gl.external.as_ref().is_ok_and(has_cudas_uuid)
     }
 
     pub(super) fn shared(&self) -> Result<&SharedTransport> {
