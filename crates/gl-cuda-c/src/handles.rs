@@ -112,8 +112,8 @@ pub(crate) fn destroy<T: Opaque>(handle: *mut T) -> Result {
 
 /// The handles that a mapping or a ring's end has lent out, one for each index that was asked for.
 pub(crate) struct Lent<T> {
-    /// Pairs of an index and a handle's number.
-    handles: Mutex<Vec<(usize, usize)>>,
+    /// The number of each index's handle, if it has one.
+    handles: Mutex<Vec<Option<usize>>>,
     of_type: PhantomData<T>,
 }
 
@@ -127,19 +127,18 @@ impl<T: Opaque> Lent<T> {
     /// The handle that this index has had since the last `recall`, or else a new one for `value`.
     pub fn lend(&self, index: usize, value: T) -> *mut T {
         let mut handles = self.handles.lock();
-        if let Some(&(_, number)) = handles.iter().find(|(known, _)| *known == index) {
-            return std::ptr::without_provenance_mut(number);
+        if handles.len() <= index {
+            handles.resize(index + 1, None);
         }
-        let handle = add(value, true);
-        handles.push((index, handle.addr()));
-        handle
+        let number = handles[index].get_or_insert_with(|| add(value, true).addr());
+        std::ptr::without_provenance_mut(*number)
     }
 }
 
 impl<T> Lent<T> {
     /// Ends all of the handles.
     pub fn recall(&mut self) {
-        for (_, number) in self.handles.get_mut().drain(..) {
+        for number in self.handles.get_mut().drain(..).flatten() {
             let entry = TABLE.lock().entries.remove(&number);
             drop(entry);
         }

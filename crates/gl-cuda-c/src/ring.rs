@@ -13,7 +13,7 @@ use crate::{
     status::glcuda_status,
 };
 use gl_cuda::dynamic::{Delivery, Direction, FrameInfo, Slot};
-use std::{ffi::c_void, mem::MaybeUninit};
+use std::{collections::HashSet, ffi::c_void, mem::MaybeUninit};
 
 /// The way that a ring's frames travel.
 #[repr(C)]
@@ -120,12 +120,11 @@ pub(crate) unsafe fn read_slots(
     }
     // SAFETY: the caller's promise.
     let resources = unsafe { &*array(resources, depth.saturating_mul(per_slot), "resources")? };
-    for (index, resource) in resources.iter().enumerate() {
-        if resources[..index].iter().any(|earlier| earlier.object == resource.object) {
-            let object = handles::get(resource.object)?.0.id();
-            let message = format!("{object} is listed twice; each slot needs objects of its own");
-            return Err(Failure::invalid(message));
-        }
+    let mut listed = HashSet::new();
+    if let Some(repeated) = resources.iter().find(|resource| !listed.insert(resource.object)) {
+        let object = handles::get(repeated.object)?.0.id();
+        let message = format!("{object} is listed twice; each slot needs objects of its own");
+        return Err(Failure::invalid(message));
     }
     let share =
         |it: &glcuda_resource| Ok((handles::get(it.object)?.0.try_clone()?, choose(it.access)?));
