@@ -4,7 +4,7 @@ from pathlib import Path
 
 import gl_cuda
 import pytest
-from support import eventually, finish, gpu_module, run_program, start
+from support import eventually, finish, gpu_module, run_program, start, start_program
 
 PACKAGE = Path(__file__).parent.parent
 NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "GL_CUDA_SIM_DEVICES": "0"}
@@ -30,6 +30,17 @@ def test_doctor_tries_each_transport():
     working = re.findall(r"^(\w+) +works", report, re.MULTILINE)
     assert "Staged" in working
     assert re.findall(r"Round trip +(\w+): correct", report) == working
+
+
+def test_doctor_fails_if_one_transport_is_wrong():
+    program = """
+        from gl_cuda import __main__ as doctor
+        doctor._round_trip = lambda interop: interop.texture((1, 1)).transport == "staged"
+        sys.exit(doctor._main())
+    """
+    report = finish(start_program(program), status=1)
+    assert "Registered: WRONG DATA" in report
+    assert "Staged: correct" in report
 
 
 def test_doctor_says_what_is_missing():

@@ -19,14 +19,16 @@ fn main() -> ExitCode {
     if works { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
+/// Whether some transport works, and each that is said to work does.
 fn examine() -> gl_cuda::Result<bool> {
     let context = Headless::new()?;
     let (gl, interop) = (context.glow()?, context.interop()?);
-    let (report, mut any_works) = (interop.report(), false);
+    let report = interop.report();
+    let mut all_are_right = true;
     println!("{report}");
     for (transport, _) in report.transports.iter().filter(|transport| transport.1.is_ok()) {
         let outcome = round_trip(&gl, &interop, *transport);
-        any_works |= outcome == Ok(true);
+        all_are_right &= outcome == Ok(true);
         match outcome {
             Ok(right) => println!(
                 "Round trip   {transport}: {}",
@@ -35,7 +37,7 @@ fn examine() -> gl_cuda::Result<bool> {
             Err(error) => println!("Round trip   {transport}: {error}"),
         }
     }
-    Ok(any_works)
+    Ok(report.chosen.is_some() && all_are_right)
 }
 
 /// GL writes a picture, CUDA converts it to floats and back upside down, and GL reads.

@@ -23,15 +23,15 @@ def _round_trip(interop: gl_cuda.Interop) -> bool:
 
 
 def _examine(device: int | None) -> bool:
+    """Whether some transport works, and each that is said to work does."""
     with gl_cuda.Interop.headless(device) as interop:
         print(f"Python       {sys.version.split()[0]}")
         print(interop.report())
-    any_works = False
+    outcomes = []
     for transport in _TRANSPORTS:
         try:
             with gl_cuda.Interop.headless(device, transport=transport) as interop:
                 is_right = _round_trip(interop)
-            any_works |= is_right
             outcome = "correct" if is_right else "WRONG DATA"
         except gl_cuda.UnavailableError:
             # The report has said why.
@@ -39,7 +39,8 @@ def _examine(device: int | None) -> bool:
         except gl_cuda.Error as error:
             outcome = str(error)
         print(f"Round trip   {transport.title()}: {outcome}")
-    return any_works
+        outcomes.append(outcome)
+    return set(outcomes) == {"correct"}
 
 
 def _main() -> int:
