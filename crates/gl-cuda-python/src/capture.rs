@@ -7,7 +7,6 @@ use crate::{
     reader::{Attachment, Reader},
     resource::Resource,
     session::Session,
-    turns::LastUser,
 };
 use gl_cuda::{CaptureOptions, CapturedInfo, Extent, Format, GrabSource, dynamic};
 use pyo3::{
@@ -21,7 +20,6 @@ use std::{sync::Arc, time::Instant};
 pub struct Settings {
     pub format: Option<Format>,
     pub is_batch: bool,
-    pub delivery: dynamic::Delivery,
 }
 
 /// Turns what GL has drawn into arrays, with several frames in flight. `Interop.capture` makes one.
@@ -30,9 +28,7 @@ pub struct Settings {
 #[pyclass(frozen, weakref, module = "gl_cuda")]
 pub struct Capture {
     reader: Reader,
-    last_reader: LastUser,
     gl_side: Resource<(dynamic::Capture, Arc<Session>)>,
-    delivery: dynamic::Delivery,
 }
 
 impl Capture {
@@ -49,8 +45,6 @@ impl Capture {
         Ok(Self {
             gl_side: session.child("Capture", (capture, session.clone())),
             reader: Reader::new(&session, end, settings),
-            last_reader: LastUser::default(),
-            delivery: settings.delivery,
         })
     }
 
@@ -67,8 +61,8 @@ impl Capture {
                 if capture.wait_for_slot(Some(slice))? {
                     return Ok(Some(fill(capture)?));
                 }
-                if timeout.is_none() && self.delivery == dynamic::Delivery::Fifo {
-                    self.last_reader.check(start)?;
+                if timeout.is_none() {
+                    capture.check_for_deadlock(start.elapsed())?;
                 }
                 Ok(None)
             })
@@ -83,10 +77,6 @@ impl Capture {
     ) -> Result<T> {
         let answer = self.gl_side.if_idle(|(capture, _)| gl(capture));
         answer.map_or_else(|| self.reader.ask(cuda), Ok)
-    }
-
-    fn note_reader(&self) -> Result<()> {
-        crate::process::check().map(|()| self.last_reader.note())
     }
 }
 
@@ -154,7 +144,6 @@ impl Capture {
         timeout: Option<f64>,
         options: Option<&Bound<'py, PyDict>>,
     ) -> Result<Option<Bound<'py, PyAny>>> {
-        self.note_reader()?;
         self.reader.read_next(py, out, arguments::timeout(timeout)?, options)
     }
 
@@ -163,7 +152,6 @@ impl Capture {
     /// It returns None after `timeout` seconds. The frame before is released.
     #[pyo3(signature = (timeout=None))]
     fn receive(this: &Bound<'_, Self>, timeout: Option<f64>) -> Result<Option<CapturedFrame>> {
-        this.get().note_reader()?;
         let info = this.get().reader.lend_next(this.py(), arguments::timeout(timeout)?)?;
         Ok(info.map(|info| CapturedFrame { capture: this.clone().unbind(), info }))
     }

@@ -233,14 +233,13 @@ impl Interop {
         delivery: &str,
     ) -> Result<Capture> {
         let format = format.map(arguments::format).transpose()?;
-        let delivery = arguments::delivery(delivery)?;
         let options = CaptureOptions::new()
             .cameras(count("cameras", cameras.unwrap_or(1))?)
             .color(format)
             .depth_buffer(depth_buffer)
             .depth(count("depth", depth)?)
-            .delivery(delivery);
-        let settings = Settings { format, is_batch: cameras.is_some(), delivery };
+            .delivery(arguments::delivery(delivery)?);
+        let settings = Settings { format, is_batch: cameras.is_some() };
         Capture::new(py, self.session.get()?, arguments::size(&size)?, options, settings)
     }
 

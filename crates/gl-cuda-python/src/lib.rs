@@ -20,7 +20,6 @@ mod reader;
 mod resource;
 mod session;
 mod texture;
-mod turns;
 mod window;
 
 use pyo3::prelude::*;

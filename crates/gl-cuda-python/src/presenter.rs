@@ -8,7 +8,6 @@ use crate::{
     errors::{Error, Result},
     resource::Resource,
     session::Session,
-    turns::LastUser,
 };
 use gl_cuda::{Extent, PresenterOptions, dynamic};
 use pyo3::{
@@ -52,7 +51,6 @@ impl Pusher {
 #[pyclass(frozen, weakref, module = "gl_cuda")]
 pub struct Presenter {
     pusher: Pusher,
-    last_pusher: LastUser,
     gl_side: Resource<(dynamic::Presenter, Arc<Session>)>,
 }
 
@@ -94,7 +92,6 @@ impl Presenter {
         Ok(Self {
             gl_side: session.child("Presenter", (presenter, session.clone())),
             pusher: Pusher { end: session.child("Presenter", end), gpu: session.gpu.clone() },
-            last_pusher: LastUser::default(),
         })
     }
 }
@@ -112,8 +109,6 @@ impl Presenter {
         timeout: Option<f64>,
         options: Option<&Bound<'_, PyDict>>,
     ) -> Result<Option<u64>> {
-        crate::process::check()?;
-        self.last_pusher.note();
         self.pusher.push(array, arguments::timeout(timeout)?, options)
     }
 
@@ -131,10 +126,11 @@ impl Presenter {
         let start = Instant::now();
         let frame = wait(py, arguments::timeout(timeout)?, |slice| {
             self.gl_side.with(|(presenter, _)| {
-                if timeout.is_none() && presenter.in_flight() == 0 {
-                    self.last_pusher.check(start)?;
+                let frame = presenter.next_texture(Some(slice))?;
+                if frame.is_none() && timeout.is_none() {
+                    presenter.check_for_deadlock(start.elapsed())?;
                 }
-                Ok(presenter.next_texture(Some(slice))?)
+                Ok(frame)
             })
         })?;
         Ok(frame.map(Into::into))

@@ -72,6 +72,7 @@ impl Reader {
         py: Python<'_>,
         timeout: Option<Duration>,
     ) -> Result<Option<CapturedInfo>> {
+        crate::process::check()?;
         let stream = Stream::current(py, self.gpu.device.ordinal())?;
         wait(py, timeout, |slice| {
             self.state.with(|state| {

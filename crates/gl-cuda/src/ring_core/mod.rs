@@ -32,7 +32,7 @@ use crate::{
 #[rustfmt::skip]
 use crate::types::{Deadline, POLL_PERIOD};
 use parking_lot::{Condvar, Mutex};
-use std::{rc::Rc, sync::Arc, thread::yield_now};
+use std::{rc::Rc, sync::Arc, thread::yield_now, time::Duration};
 
 /// What passes between the two ends with a slot.
 pub(crate) struct Payload<V> {
@@ -69,6 +69,11 @@ impl<V> Ring<V> {
     /// Takes memory that a frame has used, and frees it when that causes no stall.
     pub fn retire(&self, storage: Arc<Storage>) {
         self.retired.add(storage);
+    }
+
+    /// Fails if GL would give up a wait for the CUDA end that has taken this long.
+    pub fn check_for_deadlock(&self, waited: Duration) -> Result<()> {
+        optional(self.monitor.look(|state| state.patience(waited))).map(drop)
     }
 }
 

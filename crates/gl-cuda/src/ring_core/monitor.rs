@@ -89,6 +89,16 @@ impl<P> State<P> {
         }
     }
 
+    /// How much longer a wait for the other end may go on, if there is a limit. There is one while
+    /// both ends seem to be on one thread.
+    pub fn patience(&self, waited: Duration) -> Result<Option<Duration>, Stop> {
+        match self.cuda_end {
+            Whereabouts::GlThread if waited >= GRACE => Err(Stop::Deadlock),
+            Whereabouts::GlThread => Ok(Some(GRACE - waited)),
+            Whereabouts::Unknown | Whereabouts::Worker => Ok(None),
+        }
+    }
+
     /// Succeeds once the consumer has taken or dropped every published frame.
     pub fn drained(&self) -> Attempt<()> {
         match self.schedule.count(SlotState::Queued) {
@@ -209,9 +219,8 @@ impl<P: Polled> Monitor<P> {
             let limit = match deadline.left() {
                 Some(Duration::ZERO) => return Err(Stop::TimedOut),
                 Some(left) => Some(left),
-                None if blocked == Blocked::Gpu || state.cuda_end != Whereabouts::GlThread => None,
-                None if waited >= GRACE => return Err(Stop::Deadlock),
-                None => Some(GRACE - waited),
+                None if blocked == Blocked::Gpu => None,
+                None => state.patience(waited)?,
             };
             match (blocked, limit) {
                 (Blocked::OtherEnd, Some(limit)) => _ = self.changed.wait_for(&mut state, limit),

@@ -210,6 +210,14 @@ impl Capture {
         self.gl_side.get_mut()?.wait_for_slot(timeout)
     }
 
+    /// As [the presenter's](super::Presenter::check_for_deadlock), after a step of
+    /// [`wait_for_slot`](Self::wait_for_slot).
+    pub fn check_for_deadlock(&self, waited: Duration) -> Result<()> {
+        let ring = &self.gl_side.ring;
+        // Under `Latest`, GL waits only for the GPU.
+        if ring.monitor.rules.is_latest() { Ok(()) } else { ring.check_for_deadlock(waited) }
+    }
+
     /// Copies all cameras, and sends the frame: see [`Capture::grab`](crate::Capture::grab).
     pub fn grab(&mut self, source: impl Into<GrabSource>) -> Result<u64> {
         self.gl_side.get_mut()?.grab(source.into())

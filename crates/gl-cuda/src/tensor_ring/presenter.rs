@@ -131,6 +131,14 @@ impl Presenter {
         Ok(gl_side.current().filter(|_| is_new))
     }
 
+    /// For a caller that waits in short steps, so that it can be interrupted. After a step of
+    /// [`next_texture`](Self::next_texture) has timed out, this gives the
+    /// [`WouldDeadlock`](crate::Error::WouldDeadlock) that one wait as long as `waited` would have.
+    pub fn check_for_deadlock(&self, waited: Duration) -> Result<()> {
+        // The GPU finishes a frame in flight by itself.
+        if self.in_flight() > 0 { Ok(()) } else { self.gl_side.ring.check_for_deadlock(waited) }
+    }
+
     /// Frames that are pushed, and have neither been shown nor dropped.
     pub fn in_flight(&self) -> usize {
         self.gl_side.ring.monitor.in_flight()
