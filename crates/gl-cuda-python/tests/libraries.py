@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,6 +37,19 @@ def cu_make(function, *arguments):
 def new_stream():
     non_blocking = 1
     return cu_make("cuStreamCreate", non_blocking)
+
+
+@functools.cache
+def _sleep_kernel():
+    module = cu_make("cuModuleLoadData", Path(__file__).with_name("kernels.ptx").read_bytes())
+    return cu_make("cuModuleGetFunction", module, b"test_sleep")
+
+
+def keep_busy(stream, seconds):
+    """Queues a kernel that takes about that long."""
+    microseconds = ctypes.c_uint32(round(seconds * 1e6))
+    parameters = (ctypes.c_void_p * 1)(ctypes.addressof(microseconds))
+    cu("cuLaunchKernel", _sleep_kernel(), 1, 1, 1, 1, 1, 1, 0, stream, parameters, None)
 
 
 class DriverArray:

@@ -1,5 +1,6 @@
 """Pictures to check results by, GL's view of our objects, and other processes."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -22,6 +23,12 @@ def gpu_module(name):
     if ON_SIMULATOR:
         pytest.skip(f"{name} needs a GPU")
     return pytest.importorskip(name)
+
+
+def join_share_group():
+    """The simulator cannot ask GL which contexts share their objects, so each tells it."""
+    if ON_SIMULATOR:
+        ctypes.CDLL("libcuda.so.1").glCudaSimControl(b"join-share-group", ctypes.c_int64())
 
 
 def picture(seed, shape=(HEIGHT, WIDTH, 4)):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import gl_cuda
 import pytest
 from numpy.testing import assert_array_equal
-from support import SIZE, finish, gpu_module, needs_simulator, picture, run_program, start_program
+from support import SIZE, finish, needs_simulator, picture, run_program, start_program
 
 # One of everything, with work queued. It is indented as the programs that follow it are.
 SCENE = """
@@ -210,20 +210,37 @@ def test_ctrl_c_ends_a_wait_for_a_window(screen):
     """)
 
 
-def test_ctrl_c_ends_a_wait_for_the_gpu():
-    gpu_module("torch")
-    interrupt("""
-        import torch
-        texture = gl_cuda.Interop.headless().texture((8, 8))
-        texture.read().numpy()
-        torch.cuda._sleep(4_000_000_000)
+@pytest.mark.parametrize(
+    "call",
+    [
+        "array.numpy()",
+        "texture.write(image)",
+        "staged_texture.write(array)",
+        "while True: presenter.push(array); presenter.texture()",
+        "with interop.map(buffer) as view: view.__cuda_array_interface__",
+    ],
+)
+def test_ctrl_c_ends_a_wait_for_the_gpu(call):
+    interrupt(f"""
+        from libraries import keep_busy
+        interop = gl_cuda.Interop.headless()
+        image = memoryview(bytes(64)).cast("B", (8, 8))
+        texture, buffer = interop.texture((8, 8)), interop.buffer(16)
+        staged_texture = gl_cuda.Interop(transport="staged").texture((8, 8))
+        presenter = interop.presenter((8, 8), depth=3)
         array = texture.read()
-        def download():
+        # The first use of a kernel loads it, which may wait inside the driver.
+        presenter.push(array), staged_texture.write(array), texture.write(image)
+        def call():
+            {call}
+        def timed():
+            start = time.monotonic()
             try:
-                array.numpy()
+                call()
             finally:
-                assert not torch.cuda.current_stream().query(), "it has waited for the kernel"
-        wait(download)
+                assert time.monotonic() - start < 2, "it has waited for the kernel"
+        keep_busy(stream=0, seconds=5)
+        wait(timed)
     """)
 
 

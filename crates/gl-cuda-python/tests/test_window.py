@@ -1,8 +1,13 @@
 import gc
+import os
+import shutil
+import subprocess
+from contextlib import ExitStack
 
 import gl_cuda
 import numpy as np
 import pytest
+from PIL import Image
 from support import (
     ON_SIMULATOR,
     eventually,
@@ -112,6 +117,38 @@ def test_glx_in_the_way_of_a_headless_context_is_named(screen):
                 print(error)
     """
     assert "another thread uses GLX" in run_program(program, __GLVND_DISALLOW_PATCHING="0")
+
+
+@needs_simulator
+@pytest.mark.skipif(not shutil.which("weston"), reason="it needs weston")
+def test_window_shows_on_wayland(tmp_path):
+    # --debug allows screenshots.
+    weston = ["weston", "--backend=headless-backend.so", "--use-pixman", "--debug", "--socket=test"]
+    wayland = {"XDG_RUNTIME_DIR": str(tmp_path), "WAYLAND_DISPLAY": "test"}
+    program = """
+        from support import picture
+        with gl_cuda.Window(size=(200, 180)) as window:
+            window.show(picture(1, (10, 20, 3)))
+            window.wait()
+    """
+    expected = picture(1, (10, 20, 3)).repeat(10, 0).repeat(10, 1)
+
+    def is_shown():
+        subprocess.run("weston-screenshooter", env=os.environ | wayland, cwd=tmp_path, check=True)
+        (file,) = tmp_path.glob("*.png")
+        desktop = np.array(Image.open(file).convert("RGB"))
+        file.unlink()
+        # Weston puts a window anywhere.
+        corners = np.argwhere((desktop == expected[0, 0]).all(axis=2))
+        return any(np.array_equal(desktop[y : y + 100, x : x + 200], expected) for y, x in corners)
+
+    with ExitStack() as stack:
+        server = stack.enter_context(subprocess.Popen(weston, env=os.environ | wayland))
+        stack.callback(server.kill)
+        eventually((tmp_path / "test").exists)
+        client = stack.enter_context(start_program(program, DISPLAY=None, **wayland))
+        stack.callback(client.kill)
+        eventually(is_shown)
 
 
 def test_bad_window_is_refused():

@@ -100,7 +100,7 @@ pub fn bundle(folder: &Path) -> Result<()> {
         run(pip.arg(&wheels).args(["moderngl", "glcontext", "pytest-timeout"]))?;
     }
     let mut copy = Command::new("cp");
-    copy.args(["-r", "tests", "examples", "benchmarks", "pyproject.toml"]).arg(folder);
+    copy.args(["-rL", "tests", "examples", "benchmarks", "pyproject.toml"]).arg(folder);
     run(copy.current_dir(package()))?;
     fs::copy(package().join("run-on-gpu"), folder.join("run"))?;
     Ok(())
