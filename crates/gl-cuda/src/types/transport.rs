@@ -8,7 +8,8 @@ use std::fmt;
 #[non_exhaustive]
 pub enum Transport {
     /// GL and CUDA import the same memory, and a hand-over is one semaphore each way. It serves
-    /// created objects, and is the one on which a ring has several frames in flight.
+    /// created objects and the hidden twins of some adopted ones, and is the one on which a ring
+    /// has several frames in flight.
     Shared,
     /// The object is registered with CUDA, and a hand-over is one batched map and unmap.
     Registered,

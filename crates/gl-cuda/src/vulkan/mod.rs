@@ -113,7 +113,7 @@ mod platform {
 /// One handle for GL and one for CUDA. Vulkan exports an NT handle only once for each object, so
 /// the second is a duplicate.
 fn for_both(handle: OsHandle) -> Result<[OsHandle; 2]> {
-    let twin = handle.0.try_clone();
-    let twin = twin.map_err(|error| Error::System { call: "dup", reason: error.to_string() })?;
-    Ok([handle, OsHandle(twin)])
+    let copy = handle.0.try_clone();
+    let copy = copy.map_err(|error| Error::System { call: "dup", reason: error.to_string() })?;
+    Ok([handle, OsHandle(copy)])
 }
