@@ -211,4 +211,19 @@ class Warp(Library):
         self.assign = lambda array, host: array.assign(host)
 
 
-LIBRARIES = [NumPy, Driver, OldDlpack, Torch, TorchOnHost, CuPy, Jax, Numba, Warp]
+class WarpOnHost(Library):
+    is_on_gpu = False
+
+    def __init__(self, interop):
+        warp = pytest.importorskip("warp")
+
+        def array(source):
+            host = np.array(source)
+            return warp.array(host, dtype=warp.dtype_from_numpy(host.dtype), device="cpu")
+
+        self.array = self.adopt = array
+        self.numpy = lambda array: array.numpy()
+        self.assign = lambda array, host: array.assign(host)
+
+
+LIBRARIES = [NumPy, Driver, OldDlpack, Torch, TorchOnHost, CuPy, Jax, Numba, Warp, WarpOnHost]

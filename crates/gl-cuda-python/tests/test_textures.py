@@ -154,7 +154,7 @@ REFUSALS = [
     (RGBA.astype(np.complex64), {}, gl_cuda.ArgumentError, "<c8 is not supported"),
     (RGBA.astype(">f4"), {}, gl_cuda.ArgumentError, ">f4 is not supported"),
     (RGBA.astype(np.int64), {}, gl_cuda.ArgumentError, "for integer formats"),
-    (RGBA.tolist(), {}, TypeError, "a list is not an array"),
+    (RGBA.tolist(), {}, TypeError, "this list is not an array"),
     (RGBA, {"layout": "whc"}, ValueError, "choose from hw, hwc, chw"),
     (RGBA, {"flop": True}, TypeError, "'flop'"),
     (RGBA, {"dtype": "uint8"}, TypeError, "of a read only"),

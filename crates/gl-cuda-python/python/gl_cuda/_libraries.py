@@ -13,6 +13,8 @@ _LEGACY_STREAM = 1
 _DLPACK_VERSION = (1, 1)
 # DLPack's device types for CUDA's own and managed memory.
 _ON_STREAMS = (2, 13)
+# DLPack's stream for a consumer that orders its own work.
+_NO_STREAM = -1
 # The kinds of the array interface, by the buffer protocol's letters.
 _KINDS = {"bhilqn": "i", "BHILQNc": "u", "efd": "f", "?": "b"}
 
@@ -46,12 +48,14 @@ def export(array: Any) -> Export:
     libraries = _libraries_of(array)
     if "torch" in libraries:
         return _export_torch(array)
+    if "warp" in libraries and isinstance(array, sys.modules["warp"].array):
+        return _export_warp(array)
     has_dlpack = hasattr(array, "__dlpack__")
     is_jax = not libraries.isdisjoint({"jax", "jaxlib"})
     # Only DLPack makes JAX's pending work precede ours.
     interface = None if is_jax else getattr(array, "__cuda_array_interface__", None)
     # An interface from before version 3 says nothing of pending work, so DLPack is better.
-    if interface and ("stream" in interface or "warp" in libraries or not has_dlpack):
+    if interface and ("stream" in interface or not has_dlpack):
         memory = _describe(array, interface, is_on_host=False)
         stream, owner = _stream_of(array, libraries, interface)
         return Export(memory, stream, owner, is_read_only=bool(interface["data"][1]))
@@ -71,14 +75,29 @@ def _export_torch(tensor: Any) -> Export:
     return Export(capsule, stream.cuda_stream, stream)
 
 
+def _warp_interface(array: Any) -> Any:
+    return array.__cuda_array_interface__ if array.device.is_cuda else array.__array_interface__
+
+
+def _export_warp(array: Any) -> Export:
+    interface = _warp_interface(array)
+    if interface["typestr"] == "<u2":
+        # Warp's interfaces call bfloat16 that too. Its DLPack is exact, but takes 8 µs more.
+        memory = array.__dlpack__(stream=_NO_STREAM)
+    else:
+        memory = _describe(array, interface, is_on_host=not array.device.is_cuda)
+    if not array.device.is_cuda:
+        return Export(memory)
+    stream = array.device.stream
+    return Export(memory, stream.cuda_stream or _LEGACY_STREAM, stream)
+
+
 def _stream_of(
     array: Any, libraries: set[str], interface: dict[str, Any]
 ) -> tuple[int | None, object]:
     if "cupy" in libraries:
         stream = sys.modules["cupy"].cuda.get_current_stream(array.device.id)
         return stream.ptr, stream
-    if "warp" in libraries:
-        return array.device.stream.cuda_stream or _LEGACY_STREAM, array.device.stream
     return interface.get("stream"), array
 
 
@@ -113,7 +132,7 @@ def _export_buffer(array: Any) -> Export:
         view = memoryview(array)
     except TypeError:
         raise TypeError(
-            f"a {type(array).__name__} is not an array: it has neither __dlpack__, "
+            f"this {type(array).__name__} is not an array: it has neither __dlpack__, "
             "__cuda_array_interface__, __array_interface__ nor the buffer protocol"
         ) from None
     letter = view.format.lstrip("@=<")
@@ -141,11 +160,22 @@ def converted(array: Any, dtype: str) -> object:
         return array.detach().to(getattr(sys.modules["torch"], dtype)).contiguous()
     if not libraries.isdisjoint({"numpy", "cupy"}):
         return array.astype(dtype, order="C")
+    if "warp" in libraries:
+        return _converted_by_warp(array, dtype)
     if hasattr(array, "astype"):
         return array.astype(dtype)
-    if "warp" in libraries and not array.is_contiguous:
-        return array.contiguous()
     raise ArgumentError(f"this {type(array).__name__} must be contiguous, and hold {dtype}")
+
+
+def _converted_by_warp(array: Any, dtype: str) -> object:
+    warp = sys.modules["warp"]
+    # The interface's shape has an axis for the components of a vector.
+    shape = _warp_interface(array)["shape"]
+    copy = warp.empty(shape, dtype=getattr(warp, dtype), device=array.device)
+    # `array_cast` may keep only its source's address, so a temporary would be freed too early.
+    source = array.contiguous()
+    warp.utils.array_cast(source, copy)
+    return copy
 
 
 def current_stream(device: int) -> tuple[int, object]:
