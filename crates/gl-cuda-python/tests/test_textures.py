@@ -1,3 +1,4 @@
+import io
 import types
 
 import gl_cuda
@@ -40,10 +41,29 @@ def test_write_converts(gl, interop, case):
     assert_array_equal(seen_by_gl(gl, texture), expected)
 
 
-def test_pillow_image_is_written(gl, interop):
+def saved_by_pillow(mode, file_format):
+    pillow = pytest.importorskip("PIL.Image")
+    file = io.BytesIO()
+    pillow.fromarray(RGBA).convert(mode).save(file, file_format)
+    return pillow.open(file)
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA"])
+def test_pillow_image_is_written(gl, interop, mode):
+    image = saved_by_pillow(mode, "PNG")
     texture = interop.texture(SIZE)
-    texture.write(pytest.importorskip("PIL.Image").fromarray(RGBA))
-    assert_array_equal(seen_by_gl(gl, texture), RGBA)
+    texture.write(image)
+    assert_array_equal(seen_by_gl(gl, texture), image.convert("RGBA"))
+
+
+@pytest.mark.parametrize("saved", [("P", "PNG"), ("LA", "PNG"), ("1", "PNG"), ("CMYK", "JPEG")])
+def test_pillow_image_of_another_mode_is_refused_with_a_remedy(gl, interop, saved):
+    image = saved_by_pillow(*saved)
+    texture = interop.texture(SIZE)
+    with pytest.raises(gl_cuda.ArgumentError, match=f'mode "{image.mode}".*convert'):
+        texture.write(image)
+    texture.write(image.convert("RGBA"))
+    assert_array_equal(seen_by_gl(gl, texture), image.convert("RGBA"))
 
 
 def test_strided_device_array_is_written(gl, interop):

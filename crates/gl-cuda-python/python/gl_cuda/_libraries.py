@@ -17,6 +17,8 @@ _ON_STREAMS = (2, 13)
 _NO_STREAM = -1
 # The kinds of the array interface, by the buffer protocol's letters.
 _KINDS = {"bhilqn": "i", "BHILQNc": "u", "efd": "f", "?": "b"}
+# The first bands of Pillow's grey and RGB modes.
+_PLAIN_BANDS = [("L",), ("I",), ("F",), ("R", "G", "B")]
 
 
 class Interface(NamedTuple):
@@ -60,6 +62,8 @@ def export(array: Any) -> Export:
         stream, owner = _stream_of(array, libraries, interface)
         return Export(memory, stream, owner, is_read_only=bool(interface["data"][1]))
     if interface := getattr(array, "__array_interface__", None):
+        if "PIL" in libraries:
+            _check_pillow_mode(array)
         return _export_host(array, interface)
     if has_dlpack:
         return Export(_capsule(array), is_read_only=is_jax)
@@ -110,6 +114,15 @@ def _describe(array: object, interface: dict[str, Any], *, is_on_host: bool) -> 
         typestr = str(getattr(array, "dtype", typestr))
     shape, strides = interface["shape"], interface.get("strides")
     return Interface(interface["data"][0] or 0, shape, strides, typestr, is_on_host, interface)
+
+
+def _check_pillow_mode(image: Any) -> None:
+    """The interface gives a palette's indices, or CMYK, as if they were grey or RGBA."""
+    if image.getbands()[:3] not in _PLAIN_BANDS:
+        raise ArgumentError(
+            f'the image has the mode "{image.mode}", which is not grey, RGB or RGBA; pass '
+            'image.convert("RGBA") for its colours, or numpy.asarray(image) for its stored numbers'
+        )
 
 
 def _export_host(array: object, interface: dict[str, Any]) -> Export:
