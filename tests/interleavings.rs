@@ -146,12 +146,13 @@ fn ring(rules: Rules, depth: u64) {
         if rules.cuda_produces() { (End::Cuda, End::Gl) } else { (End::Gl, End::Cuda) };
     let theirs = monitor.clone();
     let other = shuttle::thread::spawn(move || {
-        let (mut seen, place) =
-            (Vec::new(), if rules.is_round_trip() { SlotState::Returned } else { SlotState::Free });
+        let mut seen = Vec::new();
+        let place = if rules.is_round_trip() { SlotState::Returned } else { SlotState::Free };
         while receive(&theirs, consumer, place, &mut seen) != Err(Stop::Disconnected) {}
         seen
     });
-    let (in_flight, mut back) = (|| monitor.in_flight() as u64, Vec::new());
+    let in_flight = || monitor.in_flight() as u64;
+    let mut back = Vec::new();
     for frame in 0..FRAMES {
         if frame == 3 {
             monitor.update(|state| state.schedule.replace(slots(depth), Instant::now()));

@@ -77,7 +77,8 @@ impl Ages {
         let times: BTreeMap<_, _> =
             taken.iter().zip(gpu.stream.clone_dtoh(&cuda)?).map(time).collect();
         let age = |frame| {
-            let (born, done) = (times.get(&(frame, false))?, times.get(&(frame, true))?);
+            let born = times.get(&(frame, false))?;
+            let done = times.get(&(frame, true))?;
             Some(done.wrapping_sub(*born) as i64 as f64 / 1e3)
         };
         let mut ages: Vec<_> = (count + 2 * GROUP..count + FRAMES).filter_map(age).collect();

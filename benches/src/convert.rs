@@ -137,7 +137,8 @@ fn convert(gpu: &Gpu, variant: &str, job: Job) -> Result<Timing> {
     let tensor = RawTensor::new(memory.device_ptr(&gpu.stream).0, job.element, job.shape());
     let batch = pictures.each_ref().map(|picture| (picture, AccessMode::ReadWrite));
     let mapping = interop.map(&Stream::from(&gpu.stream), &batch)?;
-    let (source, destination) = (mapping.view(0)?, mapping.view(1)?);
+    let source = mapping.view(0)?;
+    let destination = mapping.view(1)?;
     let mut texels = pattern(source.bytes());
     if format == Format::Rgba8 {
         texels.iter_mut().skip(3).step_by(4).for_each(|alpha| *alpha = u8::MAX);

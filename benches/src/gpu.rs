@@ -190,7 +190,8 @@ pub struct Gpu {
 impl Gpu {
     pub fn new(smoke: bool) -> Result<Self> {
         let context = Headless::new()?;
-        let (gl, interop) = (context.glow()?, context.interop()?);
+        let gl = context.glow()?;
+        let interop = context.interop()?;
         let cuda = interop.cuda().clone();
         let module = cuda.load_module(Ptx::from_src(include_str!("kernels.ptx")))?;
         let load = |name| module.load_function(&format!("bench_{name}"));

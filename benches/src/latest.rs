@@ -23,8 +23,9 @@ pub fn cases() -> Vec<Case> {
 /// Runs `step(n)` for a while, and samples the time for a step over spans longer than a displayed
 /// frame, so that each pays for its share of GL's turns.
 fn steps(smoke: bool, mut step: impl FnMut(u32) -> Result<()>) -> Result<(Timing, u32)> {
-    let (span, mut samples, mut count) =
-        (Duration::from_millis(if smoke { 1 } else { 50 }), Vec::new(), 0);
+    let span = Duration::from_millis(if smoke { 1 } else { 50 });
+    let mut samples = Vec::new();
+    let mut count = 0;
     for _ in 0..if smoke { 2 } else { 21 } {
         let (start, first) = (Instant::now(), count);
         while start.elapsed() < span {
@@ -38,11 +39,12 @@ fn steps(smoke: bool, mut step: impl FnMut(u32) -> Result<()>) -> Result<(Timing
 
 fn latest(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
     const REFRESH: Duration = Duration::from_micros(16_667);
-    let (frames, mut shown) = (Frames::new(gpu, size)?, 0);
+    let frames = Frames::new(gpu, size)?;
+    let mut shown = 0;
     if let "alone" | "raw" = variant {
         let texture = Object::picture(gpu, size)?;
-        let (mut registered, mut due) =
-            (Registered::new(gpu, [(&texture, DISCARD)])?, Instant::now());
+        let mut registered = Registered::new(gpu, [(&texture, DISCARD)])?;
+        let mut due = Instant::now();
         registered.map()?;
         let surface = registered.surface(0)?;
         let (timing, count) = steps(gpu.smoke, |step| {
@@ -80,7 +82,9 @@ fn latest(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
             Ok(slot.publish(step).map(drop)?)
         })
     });
-    let (start, mut ages, mut refreshes) = (Instant::now(), Vec::new(), 0);
+    let start = Instant::now();
+    let mut ages = Vec::new();
+    let mut refreshes = 0;
     loop {
         refreshes += 1;
         std::thread::sleep((REFRESH * refreshes).saturating_sub(start.elapsed()));

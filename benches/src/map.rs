@@ -96,7 +96,8 @@ pub fn round_trips(
         "layout(local_size_x = 256) in; layout(binding = 0, std430) buffer Words { uint words[]; };
         void main() { words[gl_GlobalInvocationID.x] += 1; }",
     )?;
-    let (gl, mut host) = (&gpu.gl, Vec::new());
+    let gl = &gpu.gl;
+    let mut host = Vec::new();
     let (timing, count) = measure::frames(gpu, |_| {
         host.push(micros(cuda_turn()?));
         unsafe {

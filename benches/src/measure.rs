@@ -54,8 +54,12 @@ pub const GROUP: u32 = 12;
 /// A sample is the time from one group of frames to the next on the GPU, by GL's fences. The host
 /// stays two groups ahead, so the pipeline never drains. `host` is the time spent in `frame`.
 pub fn frames(gpu: &Gpu, mut frame: impl FnMut(u32) -> Result<()>) -> Result<(Timing, u32)> {
-    let (mut fences, mut samples, mut host) = (VecDeque::new(), Vec::new(), Vec::new());
-    let (start, mut last, mut count) = (Instant::now(), Instant::now(), 0);
+    let mut fences = VecDeque::new();
+    let mut samples = Vec::new();
+    let mut host = Vec::new();
+    let start = Instant::now();
+    let mut last = Instant::now();
+    let mut count = 0;
     let (warm_up, least) = if gpu.smoke { (0, 1) } else { (3, 8) };
     while samples.len() < warm_up + least
         || !gpu.smoke && start.elapsed() < Duration::from_millis(700)
@@ -85,7 +89,8 @@ pub fn frames(gpu: &Gpu, mut frame: impl FnMut(u32) -> Result<()>) -> Result<(Ti
 
 /// Times calls one by one. `call` returns the part of its time that counts.
 pub fn calls(gpu: &Gpu, mut call: impl FnMut() -> Result<Duration>) -> Result<Timing> {
-    let (start, mut samples) = (Instant::now(), vec![micros(call()?)]);
+    let start = Instant::now();
+    let mut samples = vec![micros(call()?)];
     while !gpu.smoke
         && (samples.len() < 3
             || samples.len() < 2000 && start.elapsed() < Duration::from_millis(25))

@@ -23,9 +23,12 @@ pub fn cases() -> Vec<Case> {
 }
 
 fn run(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
-    let (frames, ages, words) = (Frames::new(gpu, size)?, Ages::default(), size[0] * size[1]);
-    let (scene, screen, stream) =
-        (Object::picture(gpu, size)?, Object::picture(gpu, size)?, &gpu.stream);
+    let frames = Frames::new(gpu, size)?;
+    let ages = Ages::default();
+    let words = size[0] * size[1];
+    let scene = Object::picture(gpu, size)?;
+    let screen = Object::picture(gpu, size)?;
+    let stream = &gpu.stream;
     let draw = |frame| ages.born(Side::Gl(gpu), frame).map(|()| frames.draw(scene.name, frame));
     let show = |frame| {
         frames.check(screen.name, frame + 1);
@@ -34,8 +37,8 @@ fn run(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
     let depth = if variant == "depth3" { 3 } else { 1 };
     let (timing, count) = match variant {
         "host-copy" => {
-            let (mut host, mut device) =
-                (vec![0u8; words as usize * 4], stream.alloc_zeros::<u8>(words as usize * 4)?);
+            let mut host = vec![0u8; words as usize * 4];
+            let mut device = stream.alloc_zeros::<u8>(words as usize * 4)?;
             ages.measure(gpu, |frame| {
                 draw(frame)?;
                 pack(gpu, scene.name, None, RGBA8, PixelPackData::Slice(Some(&mut host)));
@@ -48,10 +51,8 @@ fn run(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
             })?
         }
         "raw" | "raw-compute" => {
-            let (input, output) = (
-                Object::buffer(gpu, words as usize * 4)?,
-                Object::buffer(gpu, words as usize * 4)?,
-            );
+            let input = Object::buffer(gpu, words as usize * 4)?;
+            let output = Object::buffer(gpu, words as usize * 4)?;
             let mut both = Registered::new(gpu, [(&input, READ_ONLY), (&output, DISCARD)])?;
             ages.measure(gpu, |frame| {
                 draw(frame)?;

@@ -185,12 +185,12 @@ impl<'a> Registered<'a> {
         gpu: &'a Gpu,
         objects: impl IntoIterator<Item = (&'o Object<'o>, u32)>,
     ) -> Result<Self> {
-        let (mut all, gl) = (
-            Self { gpu, stream: gpu.stream.clone(), resources: Vec::new(), surfaces: Vec::new() },
-            gpu.driver.gl,
-        );
+        let mut all =
+            Self { gpu, stream: gpu.stream.clone(), resources: Vec::new(), surfaces: Vec::new() };
+        let gl = gpu.driver.gl;
         for (object, flags) in objects {
-            let (mut resource, name) = (null_mut(), object.name.get());
+            let mut resource = null_mut();
+            let name = object.name.get();
             unsafe {
                 match object.target {
                     None => (gl.cuGraphicsGLRegisterBuffer)(&mut resource, name, flags),
@@ -224,7 +224,8 @@ impl<'a> Registered<'a> {
     }
 
     pub fn address(&self, index: usize) -> Result<u64> {
-        let (mut address, mut size) = (0, 0);
+        let mut address = 0;
+        let mut size = 0;
         unsafe {
             (self.gpu.driver.graphics.cuGraphicsResourceGetMappedPointer)(
                 &mut address,
@@ -237,7 +238,8 @@ impl<'a> Registered<'a> {
     }
 
     pub fn array(&self, index: usize) -> Result<cu::CUarray> {
-        let (mut pyramid, mut array) = (null_mut(), null_mut());
+        let mut pyramid = null_mut();
+        let mut array = null_mut();
         unsafe {
             (self.gpu.driver.graphics.cuGraphicsResourceGetMappedMipmappedArray)(
                 &mut pyramid,
@@ -290,8 +292,8 @@ pub fn copy_array(
     to_array: bool,
 ) -> Result<()> {
     use cu::CUmemorytype::*;
-    let (linear, row) =
-        (if on_host { CU_MEMORYTYPE_HOST } else { CU_MEMORYTYPE_DEVICE }, size.width as usize * 4);
+    let linear = if on_host { CU_MEMORYTYPE_HOST } else { CU_MEMORYTYPE_DEVICE };
+    let row = size.width as usize * 4;
     let (from, to) =
         if to_array { (linear, CU_MEMORYTYPE_ARRAY) } else { (CU_MEMORYTYPE_ARRAY, linear) };
     let mut copy = std::mem::MaybeUninit::<cu::CUDA_MEMCPY3D>::zeroed();

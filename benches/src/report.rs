@@ -21,10 +21,8 @@ pub fn print_case(rows: &[Row], name: &str) {
         let gain = find(rows, case, "raw")
             .map(|raw| format!("{:.2}x", raw.median / median))
             .unwrap_or_default();
-        let (age, verified) = (
-            age.map(|age| format!("{age:.0}")).unwrap_or_default(),
-            if *verified { "yes" } else { "NO" },
-        );
+        let age = age.map(|age| format!("{age:.0}")).unwrap_or_default();
+        let verified = if *verified { "yes" } else { "NO" };
         println!(
             "{case:26} {variant:17} {median:10.2} {p99:11.2} {host:10.2} {age:>10} {gain:>9}  {verified}"
         );

@@ -26,14 +26,17 @@ pub fn cases() -> Vec<Case> {
 }
 
 fn staged(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
-    let (frames, words, stream) = (Frames::new(gpu, size)?, size[0] * size[1], &gpu.stream);
+    let frames = Frames::new(gpu, size)?;
+    let words = size[0] * size[1];
+    let stream = &gpu.stream;
     let device = stream.clone_htod(&(0..words).collect::<Vec<_>>())?;
     let address = device.device_ptr(stream).0;
     let advance = || gpu.kernels.add(stream, address, address, words);
     // Where GL is a software renderer, checking every frame would take longer than moving it.
-    let (interop, own) = (gpu.interop_for("staged")?, Object::picture(gpu, size)?);
-    let (mut texture, mut host) =
-        (interop.create_texture(Tex2d, Rgba8, size)?, vec![0; words as usize]);
+    let interop = gpu.interop_for("staged")?;
+    let own = Object::picture(gpu, size)?;
+    let mut texture = interop.create_texture(Tex2d, Rgba8, size)?;
+    let mut host = vec![0; words as usize];
     let (timing, count) = measure::frames(gpu, |_| {
         advance()?;
         if variant == "raw" {
@@ -57,11 +60,14 @@ fn staged(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
 }
 
 fn capture(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
-    let (frames, words, stream) = (Frames::new(gpu, size)?, size[0] * size[1], &gpu.stream);
-    let (interop, own) = (gpu.interop_for("staged")?, Object::picture(gpu, size)?);
+    let frames = Frames::new(gpu, size)?;
+    let words = size[0] * size[1];
+    let stream = &gpu.stream;
+    let interop = gpu.interop_for("staged")?;
+    let own = Object::picture(gpu, size)?;
     let mut texture = interop.create_texture(Tex2d, Rgba8, size)?;
-    let (mut device, mut host) =
-        (stream.alloc_zeros::<u32>(words as usize)?, vec![0; words as usize]);
+    let mut device = stream.alloc_zeros::<u32>(words as usize)?;
+    let mut host = vec![0; words as usize];
     let name = if variant == "raw" { own.name } else { texture.name() };
     let mut fetch = || -> Result<()> {
         if variant == "raw" {

@@ -79,7 +79,9 @@ pub fn with_worker(
 }
 
 fn stream(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
-    let (frames, ages, kernels) = (Frames::new(gpu, size)?, Ages::default(), &gpu.kernels);
+    let frames = Frames::new(gpu, size)?;
+    let ages = Ages::default();
+    let kernels = &gpu.kernels;
     let paint = |stream: &CudaStream, surface, frame| {
         ages.born(Side::Cuda(kernels, stream), frame)?;
         kernels.paint(stream, surface, size, frame)
@@ -137,8 +139,11 @@ fn stream(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
 }
 
 fn capture(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
-    let (frames, ages) = (Frames::new(gpu, size)?, Ages::default());
-    let (kernels, stream, tally) = (&gpu.kernels, &gpu.stream, gpu.stream.alloc_zeros::<u32>(2)?);
+    let frames = Frames::new(gpu, size)?;
+    let ages = Ages::default();
+    let kernels = &gpu.kernels;
+    let stream = &gpu.stream;
+    let tally = gpu.stream.alloc_zeros::<u32>(2)?;
     let address = tally.device_ptr(stream).0;
     let draw =
         |texture, frame| ages.born(Side::Gl(gpu), frame).map(|()| frames.draw(texture, frame));

@@ -8,7 +8,8 @@ use std::{error::Error, fmt::Write, fs, path::PathBuf};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let root = PathBuf::from(std::env::var("CARGO_MANIFEST_DIR")?).join("../..");
-    let (mut source, mut table) = (String::from("#include \"cuda_on_host.h\"\n"), String::new());
+    let mut source = String::from("#include \"cuda_on_host.h\"\n");
+    let mut table = String::new();
     println!("cargo::rerun-if-changed=host");
     // A new kernel file comes with a new PTX, which `cargo xtask kernels` marks by touching this.
     println!("cargo::rerun-if-changed=build.rs");

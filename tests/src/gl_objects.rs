@@ -13,8 +13,8 @@ pub fn compute_program(gl: &glow::Context, body: &str) -> Program {
     let version = if gl.version().is_embedded { "310 es" } else { "430" };
     // SAFETY: see the module.
     unsafe {
-        let (program, shader) =
-            (gl.create_program().unwrap(), gl.create_shader(COMPUTE_SHADER).unwrap());
+        let program = gl.create_program().unwrap();
+        let shader = gl.create_shader(COMPUTE_SHADER).unwrap();
         gl.shader_source(
             shader,
             &format!("#version {version}\nlayout(local_size_x = 64) in;\n{body}"),
@@ -115,10 +115,8 @@ impl Rig {
     pub fn read_buffer<T: bytemuck::Pod>(&self, name: GlName) -> Vec<T> {
         // SAFETY: see the module.
         self.with_buffer(name, |gl| unsafe {
-            let (size, copy) = (
-                gl.get_buffer_parameter_i32(ARRAY_BUFFER, BUFFER_SIZE),
-                gl.create_buffer().unwrap(),
-            );
+            let size = gl.get_buffer_parameter_i32(ARRAY_BUFFER, BUFFER_SIZE);
+            let copy = gl.create_buffer().unwrap();
             gl.bind_buffer(COPY_WRITE_BUFFER, Some(copy));
             gl.buffer_data_size(COPY_WRITE_BUFFER, size, STREAM_READ);
             gl.copy_buffer_sub_data(ARRAY_BUFFER, COPY_WRITE_BUFFER, 0, 0, size);
@@ -204,8 +202,9 @@ impl Rig {
             target: Some(target),
             ..Level::flat(self.new_texture(target.gl_target()), format, size)
         };
-        let ([width, height, depth], target, format) =
-            (image.sides(), target.gl_target(), format.gl_internal_format());
+        let [width, height, depth] = image.sides();
+        let target = target.gl_target();
+        let format = format.gl_internal_format();
         // SAFETY: see the module.
         self.with_texture(target, image.name, |gl| unsafe {
             match image.is_deep() {

@@ -87,10 +87,12 @@ impl Kernels {
             .iter()
             .position(|&it| it == target)
             .map_or(0, |it| it as u32 + 1);
-        let (size, texel) = (image.level_size(level)?, image.format().texel_bytes() as u32);
+        let size = image.level_size(level)?;
+        let texel = image.format().texel_bytes() as u32;
         assert_eq!(texels.len(), size.texels() * texel as usize);
-        let (mut linear, sides, surface) =
-            (stream.clone_htod(texels)?, <[u32; 3]>::from(size), image.surface(level)?);
+        let mut linear = stream.clone_htod(texels)?;
+        let sides = <[u32; 3]>::from(size);
+        let surface = image.surface(level)?;
         launch!(stream, &self.0[5], size.texels(), &surface, &kind, &sides, &texel, &mut linear)?;
         Ok(stream.clone_dtoh(&linear)?)
     }

@@ -24,7 +24,8 @@ pub fn bytes(count: usize, seed: u64) -> Vec<u8> {
 
 /// Random texels, less the values that GL may change: NaNs, denormals, depths past 1, and −128.
 pub fn texels(format: Format, count: usize, seed: u64) -> Vec<u8> {
-    let (mut bytes, name) = (bytes(count * format.texel_bytes(), seed), format.to_string());
+    let mut bytes = bytes(count * format.texel_bytes(), seed);
+    let name = format.to_string();
     for channel in bytes.chunks_mut(format.texel_bytes() / format.channels()) {
         let top = channel.len() - 1;
         match format {

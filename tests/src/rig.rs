@@ -113,7 +113,8 @@ impl Rig {
             require_drawing_gpu(&context)?;
         }
         let interop = interop?;
-        let (stream, kernels) = (interop.cuda().new_stream()?, Kernels::load(interop.cuda())?);
+        let stream = interop.cuda().new_stream()?;
+        let kernels = Kernels::load(interop.cuda())?;
         Ok(Self { kernels, stream, interop, setup, gl, awkward, context })
     }
 

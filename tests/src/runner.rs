@@ -180,13 +180,14 @@ impl Pool {
     }
 
     fn spawn(&self) -> Result<Worker> {
-        let (mut command, log) = (Command::new(std::env::current_exe()?), NamedTempFile::new()?);
+        let mut command = Command::new(std::env::current_exe()?);
+        let log = NamedTempFile::new()?;
         command.env(WORKER, "1").env(programs::FOLDER, &self.programs);
         self.simulator.iter().try_for_each(|simulator| simulator.apply(&mut command))?;
         let mut process =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.reopen()?).spawn()?;
-        let (output, (sender, lines)) =
-            (BufReader::new(process.stdout.take().context("no output")?), mpsc::channel());
+        let output = BufReader::new(process.stdout.take().context("no output")?);
+        let (sender, lines) = mpsc::channel();
         std::thread::spawn(move || {
             output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
         });

@@ -37,8 +37,8 @@ pub fn require_gpu() -> Result<()> {
 
 /// Sends one of the commands of the simulator's `control.rs`.
 pub fn control(command: &str, value: i64) -> i64 {
-    let (library, command) =
-        (LIBRARY.as_ref().expect("the simulator"), CString::new(command).unwrap());
+    let library = LIBRARY.as_ref().expect("the simulator");
+    let command = CString::new(command).unwrap();
     // SAFETY: this is its signature.
     let answer = unsafe {
         library.get::<unsafe extern "C" fn(*const c_char, i64) -> i64>("glCudaSimControl").unwrap()(

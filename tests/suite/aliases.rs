@@ -147,8 +147,8 @@ fn vertex_array_of_a_dropped_buffer_shows_no_new_one(rig: &Rig) -> Result<()> {
     let _new = crate::buffers::filled(rig, 64, 1000)?;
     let framebuffer = rig.new_framebuffer(rig.new_image(None, Format::Rgba8, [1, 1], 1));
     rig.gl(|gl| unsafe {
-        let (program, shader) =
-            (gl.create_program().unwrap(), gl.create_shader(VERTEX_SHADER).unwrap());
+        let program = gl.create_program().unwrap();
+        let shader = gl.create_shader(VERTEX_SHADER).unwrap();
         gl.shader_source(
             shader,
             "#version 330\nin uint word; flat out uint copy; void main() { copy = word; }",

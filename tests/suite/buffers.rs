@@ -154,7 +154,8 @@ fn resized_created_buffer_is_new_and_zeroed(rig: &Rig) -> Result<()> {
 
 fn tuples_arrays_and_slices_give_their_views_in_order(rig: &Rig) -> Result<()> {
     let mut list = (1..=4).map(|count| filled(rig, count, 0)).collect::<Result<Vec<_>>>()?;
-    let (mut pair, mut last) = ([filled(rig, 5, 0)?, filled(rig, 6, 0)?], filled(rig, 7, 0)?);
+    let mut pair = [filled(rig, 5, 0)?, filled(rig, 6, 0)?];
+    let mut last = filled(rig, 7, 0)?;
     let (front, back) = list.split_at_mut(1);
     let mut mapping =
         rig.interop.map(&rig.stream, (back, &mut pair, ReadOnly(front), &mut last))?;
@@ -223,7 +224,9 @@ fn views_slice_split_and_cast_within_bounds(rig: &Rig) -> Result<()> {
 }
 
 fn cudarc_copies_take_views(rig: &Rig) -> Result<()> {
-    let (mut from, mut to, stream) = (filled(rig, 50, 1)?, filled(rig, 50, 2)?, &rig.stream);
+    let mut from = filled(rig, 50, 1)?;
+    let mut to = filled(rig, 50, 2)?;
+    let stream = &rig.stream;
     let mut mapping = rig.interop.map(stream, (&mut from, &mut to))?;
     let (mut source, mut destination) = mapping.get();
     assert_eq!(stream.clone_dtoh(&destination)?, pattern::words(50, 2));
@@ -237,7 +240,8 @@ fn cudarc_copies_take_views(rig: &Rig) -> Result<()> {
 }
 
 fn read_only_and_write_discard_carry_what_they_promise(rig: &Rig) -> Result<()> {
-    let (mut a, mut b) = (filled(rig, 5000, 1)?, filled(rig, 5000, 2)?);
+    let mut a = filled(rig, 5000, 1)?;
+    let mut b = filled(rig, 5000, 2)?;
     for seed in [10, 20] {
         rig.write_buffer(a.name(), &pattern::words(5000, seed));
         let mut mapping = rig.interop.map(&rig.stream, (ReadOnly(&mut a), WriteDiscard(&mut b)))?;
@@ -308,8 +312,9 @@ fn staged_data_outnumbers_the_bays_of_either_kind() -> Result<()> {
 }
 
 fn safe_calls_on_another_stream_are_ordered(rig: &Rig) -> Result<()> {
-    let (mut from, mut to, other) =
-        (filled(rig, 9000, 0)?, filled(rig, 9000, 0)?, rig.interop.cuda().new_stream()?);
+    let mut from = filled(rig, 9000, 0)?;
+    let mut to = filled(rig, 9000, 0)?;
+    let other = rig.interop.cuda().new_stream()?;
     let mut mapping = rig.interop.map(&rig.stream, (&mut from, &mut to))?;
     let (mut source, mut destination) = mapping.get();
     rig.kernels.sleep(&rig.stream, 5000)?;
@@ -323,7 +328,8 @@ fn safe_calls_on_another_stream_are_ordered(rig: &Rig) -> Result<()> {
 }
 
 fn also_on_orders_a_launch_on_another_stream(rig: &Rig) -> Result<()> {
-    let (mut buffer, other) = (filled(rig, 9000, 0)?, rig.interop.cuda().new_stream()?);
+    let mut buffer = filled(rig, 9000, 0)?;
+    let other = rig.interop.cuda().new_stream()?;
     let mut mapping = rig.interop.map(&rig.stream, &mut buffer)?;
     rig.kernels.sleep(&rig.stream, 2000)?;
     rig.kernels.fill(&rig.stream, &mut mapping.get(), 50)?;
@@ -337,10 +343,11 @@ fn also_on_orders_a_launch_on_another_stream(rig: &Rig) -> Result<()> {
 }
 
 fn two_mappings_end_in_any_order(rig: &Rig) -> Result<()> {
-    let (mut a, mut b, other) =
-        (filled(rig, 10, 0)?, filled(rig, 10, 0)?, rig.interop.cuda().new_stream()?);
-    let (mut first, mut second) =
-        (rig.interop.map(&rig.stream, &mut a)?, rig.interop.map(&other, &mut b)?);
+    let mut a = filled(rig, 10, 0)?;
+    let mut b = filled(rig, 10, 0)?;
+    let other = rig.interop.cuda().new_stream()?;
+    let mut first = rig.interop.map(&rig.stream, &mut a)?;
+    let mut second = rig.interop.map(&other, &mut b)?;
     rig.kernels.add(&rig.stream, &mut first.get(), 1)?;
     rig.kernels.add(&other, &mut second.get(), 2)?;
     first.unmap()?;
@@ -396,8 +403,8 @@ fn capturing_stream_is_refused_and_nothing_is_lost(rig: &Rig) -> Result<()> {
 }
 
 fn graph_is_captured_once_and_replayed(rig: &Rig) -> Result<()> {
-    let (mut buffer, mut texture) =
-        (filled(rig, 64, 0)?, rig.interop.create_texture(Tex2d, R32Ui, [8, 8])?);
+    let mut buffer = filled(rig, 64, 0)?;
+    let mut texture = rig.interop.create_texture(Tex2d, R32Ui, [8, 8])?;
     let mut mapping = rig.interop.map(&rig.stream, (&mut buffer, &mut texture))?;
     let (mut words, mut image) = mapping.get();
     rig.stream.begin_capture(GLOBAL)?;

@@ -43,10 +43,8 @@ fn tour(rig: &Rig, setup: Setup, formats: &[Format]) -> Result<()> {
         assert_works(rig, &mut rig.interop.adopt_buffer(rig.new_buffer(&[4u32; 77]))?)?;
         for &format in formats {
             create_and_carry(rig, Some(Target::Tex2d), format, [36, 9].into(), 3)?;
-            let (own, created) = (
-                rig.new_image(Some(Target::Tex2d), format, [36, 9], 2),
-                rig.interop.create_texture(Tex2d, format, [36, 9])?,
-            );
+            let own = rig.new_image(Some(Target::Tex2d), format, [36, 9], 2);
+            let created = rig.interop.create_texture(Tex2d, format, [36, 9])?;
             crate::matrix::carry(
                 rig,
                 &mut rig.interop.adopt_texture::<Target, Format>(own.name)?,
@@ -72,10 +70,8 @@ fn tour(rig: &Rig, setup: Setup, formats: &[Format]) -> Result<()> {
         {
             let image = rig.new_image(Some(target), Format::Rgba8, size, 1);
             assert_error!(rig.interop.adopt_texture::<Tex2d, Rgba8>(image.name), WrongTarget);
-            let (mut texture, texels) = (
-                rig.interop.adopt_texture::<Target, Format>(image.name)?,
-                gl_cuda_tests::pattern::bytes(image.size.texels() * 4, 1),
-            );
+            let mut texture = rig.interop.adopt_texture::<Target, Format>(image.name)?;
+            let texels = gl_cuda_tests::pattern::bytes(image.size.texels() * 4, 1);
             rig.write_image(image, &texels);
             assert_eq!(
                 rig.interop.map(&rig.stream, &mut texture)?.get().read(Region::ALL)?,
@@ -199,7 +195,8 @@ fn borrowed_raw_context_works_and_survives(rig: &Rig) -> Result<()> {
         &[],
     )?;
     assert_eq!(interop.cuda().cu_ctx(), raw.cast());
-    let (stream, mut buffer) = (interop.cuda().new_stream()?, interop.create_buffer::<u32>(3)?);
+    let stream = interop.cuda().new_stream()?;
+    let mut buffer = interop.create_buffer::<u32>(3)?;
     interop.map(&stream, &mut buffer)?.get().write(&[1, 2, 3])?;
     assert_eq!(rig.read_buffer::<u32>(buffer.name()), [1, 2, 3]);
     drop((stream, interop, buffer));
@@ -209,7 +206,8 @@ fn borrowed_raw_context_works_and_survives(rig: &Rig) -> Result<()> {
 }
 
 fn users_cudarc_context_is_used() -> Result<()> {
-    let (context, cuda) = (Headless::new()?, CudaContext::new(0)?);
+    let context = Headless::new()?;
+    let cuda = CudaContext::new(0)?;
     let interop =
         Interop::builder().cuda_context(cuda.clone()).build_from_glutin(context.display())?;
     assert!(std::sync::Arc::ptr_eq(interop.cuda(), &cuda));
@@ -221,25 +219,22 @@ fn gl_on_another_vendor_is_staged_with_one_warning() -> Result<()> {
         simulator::control("gl-device", -1);
     }
     let context = Headless::new()?;
-    let (interop, builder) = (context.interop()?, Interop::builder);
+    let interop = context.interop()?;
+    let builder = Interop::builder;
     let report = interop.report();
     if report.drawing_device.is_some() {
         return skip("it needs a GL that is not NVIDIA's");
     }
-    let (stream, mut buffers) = (
-        interop.cuda().new_stream()?,
-        [interop.create_buffer::<u8>(2)?, interop.create_buffer(2)?],
-    );
+    let stream = interop.cuda().new_stream()?;
+    let mut buffers = [interop.create_buffer::<u8>(2)?, interop.create_buffer(2)?];
     interop.map(&stream, &mut buffers)?.get()[1].write(&[1, 2])?;
     assert_eq!(interop.map(&stream, &mut buffers[1])?.get().read()?, [1, 2]);
     assert_eq!(
         (buffers[0].transport(), report.chosen),
         (Transport::Staged, Some(Transport::Staged))
     );
-    let (warnings, remedy) = (
-        observe::take_warnings(),
-        if cfg!(windows) { "prefer_nvidia_gpu!" } else { "__NV_PRIME_RENDER_OFFLOAD" },
-    );
+    let warnings = observe::take_warnings();
+    let remedy = if cfg!(windows) { "prefer_nvidia_gpu!" } else { "__NV_PRIME_RENDER_OFFLOAD" };
     assert!(
         warnings.len() == 1
             && warnings[0].contains(&report.gl_renderer)
@@ -347,8 +342,9 @@ fn twenty_five_threads_share_the_primary_context(rig: &Rig) -> Result<()> {
     if rig.transport() != Transport::Staged {
         require_drawing_gpu(&rig.context)?;
     }
-    let (setup, primary, all_there) =
-        (rig.setup, rig.interop.cuda().cu_ctx() as usize, std::sync::Barrier::new(25));
+    let setup = rig.setup;
+    let primary = rig.interop.cuda().cu_ctx() as usize;
+    let all_there = std::sync::Barrier::new(25);
     let work = || {
         let rig = Rig::new(setup);
         all_there.wait();

@@ -44,7 +44,8 @@ impl Raw {
     }
 
     fn size(&self) -> Result<usize, u32> {
-        let (mut address, mut size) = (0, 0);
+        let mut address = 0;
+        let mut size = 0;
         let code = unsafe {
             (self.0.graphics.cuGraphicsResourceGetMappedPointer)(&mut address, &mut size, self.1)
         };
@@ -53,7 +54,8 @@ impl Raw {
 
     /// The width and the channels of a level.
     fn level(&self, level: u32) -> Result<(usize, usize), u32> {
-        let (mut array, mut descriptor) = (null_mut(), std::mem::MaybeUninit::uninit());
+        let mut array = null_mut();
+        let mut descriptor = std::mem::MaybeUninit::uninit();
         unsafe {
             (self.0.graphics.cuGraphicsSubResourceGetMappedArray)(&mut array, self.1, 0, level)
                 .result()

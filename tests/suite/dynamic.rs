@@ -152,7 +152,8 @@ fn misuse_of_objects_and_views_is_an_error(rig: &Rig) -> Result<()> {
     assert_error!(interop.map(&stream, &[(&buffer, ReadOnly)]), HeldByCuda);
     assert_error!(buffer.resize_buffer(4), HeldByCuda);
     assert_error!(mapping.view(2), OutOfBounds, "2 objects");
-    let (bytes, image) = (mapping.view(0)?, mapping.view(1)?);
+    let bytes = mapping.view(0)?;
+    let image = mapping.view(1)?;
     assert_error!(bytes.surface(0), WrongKind, "an image");
     assert_error!(image.address(), WrongKind, "a buffer");
     assert_error!(image.surface(0), NotWritable);

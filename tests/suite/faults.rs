@@ -28,8 +28,8 @@ pub const TESTS: &[Test] = &[
 
 fn kernel_fault_is_named_by_every_later_call(rig: &Rig) -> Result<()> {
     simulator::expect_leftovers();
-    let (mut buffer, mut pixels) =
-        (filled(rig, 4, 0)?, rig.interop.create_pixel_buffer(Rgba8, [4, 4])?);
+    let mut buffer = filled(rig, 4, 0)?;
+    let mut pixels = rig.interop.create_pixel_buffer(Rgba8, [4, 4])?;
     let (mut gl_end, mut cuda_end) =
         rig.interop.create_ring::<_, _, ()>(ToGl, Delivery::Fifo, buffers(rig, 2, 4)?)?;
     let mut texture = rig.interop.create_texture(Tex2d, Rgba8, [4, 4])?;
@@ -105,8 +105,8 @@ fn destroying_the_context_after_a_fault_frees_gl() -> Result<()> {
         &context,
         &[],
     )?;
-    let (stream, kernels) =
-        (interop.cuda().new_stream()?, gl_cuda_tests::kernels::Kernels::load(interop.cuda())?);
+    let stream = interop.cuda().new_stream()?;
+    let kernels = gl_cuda_tests::kernels::Kernels::load(interop.cuda())?;
     let mut buffer = interop.create_buffer::<u32>(4)?;
     let mapping = interop.map(&stream, &mut buffer)?;
     kernels.sleep(&stream, 20_000).and_then(|()| kernels.trap(&stream))?;

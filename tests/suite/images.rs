@@ -31,8 +31,8 @@ fn regions_and_layouts_copy_exactly_their_box(rig: &Rig) -> Result<()> {
     let mut texture = rig.interop.create_texture(Tex2dArray, R32Ui, [7, 5, 3])?;
     let source = pattern::words(100, 1);
     // 2x2x2 texels, from word 3 on, with 5 words to a row and 4 rows to a layer.
-    let (region, layout) =
-        (Region::ALL.at([4, 1, 1]).size([2, 2, 2]), Layout::pitch(20).offset(12).rows_per_layer(4));
+    let region = Region::ALL.at([4, 1, 1]).size([2, 2, 2]);
+    let layout = Layout::pitch(20).offset(12).rows_per_layer(4);
     let picked = [4, 5, 9, 10, 24, 25, 29, 30];
     let mut mapping = rig.interop.map(&rig.stream, &mut texture)?;
     let mut image = mapping.get();
@@ -41,7 +41,8 @@ fn regions_and_layouts_copy_exactly_their_box(rig: &Rig) -> Result<()> {
     image.write(Region::ALL.size([2, 2, 2]), &source, layout)?;
     assert_eq!(image.read(Region::ALL.at([5, 2, 2]))?, [30, 0, 0, 0, 0, 0]);
 
-    let (mut device, mut host) = (rig.stream.alloc_zeros::<u32>(100)?, [0; 100]);
+    let mut device = rig.stream.alloc_zeros::<u32>(100)?;
+    let mut host = [0; 100];
     image.copy_to(region, &mut device, layout)?;
     image.read_into(region, &mut host, layout)?;
     let expected: Vec<_> =
@@ -231,8 +232,8 @@ fn unsized_formats_are_adopted_as_what_they_are(rig: &Rig) -> Result<()> {
         (glow::RGB, Format::Rgb8),
         (glow::RGBA, Format::Rgba8),
     ] {
-        let (image, texels) =
-            (rig.new_image(Some(Target::Tex2d), format, [5, 3], 1), pattern::texels(format, 15, 1));
+        let image = rig.new_image(Some(Target::Tex2d), format, [5, 3], 1);
+        let texels = pattern::texels(format, 15, 1);
         rig.respecify(image, internal);
         rig.write_image(image, &texels);
         let mut texture = rig.interop.adopt_texture::<Target, Format>(image.name)?;
@@ -264,7 +265,8 @@ fn texture_objects_filter_address_and_decode(rig: &Rig) -> Result<()> {
     rig.write_image(Level::flat(both.1.name(), Format::Srgb8Alpha8, [1, 1]), &[188; 4]);
     let mut mapping = rig.interop.map(&rig.stream, ReadOnly(&mut both))?;
     let (row, srgb) = mapping.get();
-    let (plain, unit) = (Sampler::new(), Sampler::new().normalized_coordinates());
+    let plain = Sampler::new();
+    let unit = Sampler::new().normalized_coordinates();
     for (sampler, x, expected) in [
         (plain, 1.5, 0.2),
         (plain, 9.0, 1.0),
@@ -417,11 +419,12 @@ fn user_owned_texture_outlives_its_handle(rig: &Rig) -> Result<()> {
 fn video_frames_are_filled_from_a_pitched_pointer(rig: &Rig) -> Result<()> {
     fn check<V: VideoFormat>(rig: &Rig, format: V, sample: usize) -> Result<()> {
         let (pitch, rows, decoded) = (256, 48, pattern::bytes(256 * 72, 3));
-        let (device, mut frame) =
-            (rig.stream.clone_htod(&decoded)?, rig.interop.create_video_frame(format, [2, 2])?);
+        let device = rig.stream.clone_htod(&decoded)?;
+        let mut frame = rig.interop.create_video_frame(format, [2, 2])?;
         frame.resize([67, 35])?;
         let mut mapping = rig.interop.map(&rig.stream, WriteDiscard(&mut frame))?;
-        let (mut view, coded) = (mapping.get(), |rows| Layout::pitch(pitch).rows_per_layer(rows));
+        let mut view = mapping.get();
+        let coded = |rows| Layout::pitch(pitch).rows_per_layer(rows);
         assert_error!(view.copy_from(&device, coded(34)), OutOfBounds, "35 rows");
         assert_error!(view.copy_from(&device, coded(60)), OutOfBounds, "chroma", "from byte 15360");
         assert_error!(

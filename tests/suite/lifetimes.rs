@@ -39,13 +39,15 @@ pub const TESTS: &[Test] = &[
 /// Drops a handle with a forgotten mapping, both ends of a ring, the `Interop`, a stream, and both
 /// contexts, in the order of this number.
 fn drop_in_order(rig: &Rig, mut order: usize) -> Result<()> {
-    let (context, cuda) = (Headless::new()?, CudaContext::new(0)?);
+    let context = Headless::new()?;
+    let cuda = CudaContext::new(0)?;
     let interop = build(
         Interop::builder().cuda_context(cuda.clone()).transport(rig.transport()),
         &context,
         &[],
     )?;
-    let (stream, mut texture) = (cuda.new_stream()?, interop.create_texture(Tex2d, Rgba8, [8, 8])?);
+    let stream = cuda.new_stream()?;
+    let mut texture = interop.create_texture(Tex2d, Rgba8, [8, 8])?;
     let slots = [interop.create_buffer::<u32>(64)?, interop.create_buffer(64)?];
     let (mut gl_end, mut cuda_end) = interop.create_ring(ToGl, Delivery::Fifo, slots)?;
     for _ in 0..2 {
@@ -198,7 +200,8 @@ fn ten_thousand_small_objects_cost_no_more_than_twice_plain_ones(rig: &Rig) -> R
     let grown = |before: Usage| {
         Usage::now(rig).map(|after| (after.gpu - before.gpu, after.files - before.files))
     };
-    let (mut kept_buffers, mut kept_textures) = (Vec::new(), Vec::new());
+    let mut kept_buffers = Vec::new();
+    let mut kept_textures = Vec::new();
     for bytes in [64, 4096] {
         let before = Usage::now(rig)?;
         let copy = rig.new_buffer(&[0u8; 64]);
@@ -210,7 +213,8 @@ fn ten_thousand_small_objects_cost_no_more_than_twice_plain_ones(rig: &Rig) -> R
                 gl.copy_buffer_sub_data(glow::ARRAY_BUFFER, glow::COPY_WRITE_BUFFER, 0, 0, 64);
             })
         });
-        let (plain, before) = (grown(before)?.0, Usage::now(rig)?);
+        let plain = grown(before)?.0;
+        let before = Usage::now(rig)?;
         kept_buffers.push(buffers(rig, 10_000, bytes / 4)?);
         let (ours, files) = grown(before)?;
         println!(
@@ -227,7 +231,8 @@ fn ten_thousand_small_objects_cost_no_more_than_twice_plain_ones(rig: &Rig) -> R
         )
     };
     rig.gl(|_| (0..10_000).try_for_each(|_| pixels.read_from(plain())))?;
-    let (plain, before) = (grown(before)?.0, Usage::now(rig)?);
+    let plain = grown(before)?.0;
+    let before = Usage::now(rig)?;
     (0..10_000).try_for_each(|_| {
         rig.interop.create_texture(Tex2d, Rgba8, [16, 16]).map(|it| kept_textures.push(it))
     })?;

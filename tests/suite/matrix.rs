@@ -64,8 +64,8 @@ where
         pattern::texels(format, image.mip(level).size.texels(), seed * 32 + u64::from(level))
     };
     for by_surface in [true, false] {
-        let (what, seed) =
-            (format!("{image:?}, by surface: {by_surface}"), u64::from(by_surface) * 2);
+        let what = format!("{image:?}, by surface: {by_surface}");
+        let seed = u64::from(by_surface) * 2;
         rig.gl(|_| {
             (0..levels).for_each(|level| rig.write_image(image.mip(level), &texels(level, seed)))
         });

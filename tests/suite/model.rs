@@ -44,10 +44,8 @@ struct Model<'a> {
 fn run(seed: u64, steps: usize) -> Result<()> {
     // This profile lets the test reuse a name at will.
     Rig::run(Setup { profile: Profile::Compatibility, ..Setup::default() }, |rig| {
-        let (other, mut model) = (
-            Headless::new()?,
-            Model { rig, random: fastrand::Rng::with_seed(seed), entries: Vec::new() },
-        );
+        let other = Headless::new()?;
+        let mut model = Model { rig, random: fastrand::Rng::with_seed(seed), entries: Vec::new() };
         rig.context.make_current()?;
         (0..steps).try_for_each(|step| {
             anyhow::Context::context(model.step(step, &other), format!("seed {seed}, step {step}"))
@@ -98,8 +96,8 @@ impl Model<'_> {
     }
 
     fn map(&mut self, range: std::ops::Range<usize>, forgets: Option<usize>) -> Result<()> {
-        let (rig, broken) =
-            (self.rig, range.clone().find(|&index| self.entries[index].fate != Fate::Alive));
+        let rig = self.rig;
+        let broken = range.clone().find(|&index| self.entries[index].fate != Fate::Alive);
         (range.start..broken.map_or(range.end, |index| index + 1))
             .for_each(|index| self.touch(index));
         let fate = broken.map(|index| self.entries[index].fate);
@@ -131,13 +129,12 @@ impl Model<'_> {
         if count == 0 || count < 8 && self.random.u8(..5) == 0 {
             return self.add();
         }
-        let (index, words, action) =
-            (self.random.usize(..count), self.words(), self.random.u8(..20));
+        let index = self.random.usize(..count);
+        let words = self.words();
+        let action = self.random.u8(..20);
         let entry = &mut self.entries[index];
-        let (name, is_users) = (
-            entry.handle.name(),
-            entry.adopted && entry.held_by.is_none() && entry.fate != Fate::Deleted,
-        );
+        let name = entry.handle.name();
+        let is_users = entry.adopted && entry.held_by.is_none() && entry.fate != Fate::Deleted;
         match action {
             0 => self.remove(index, None)?,
             1 => self.remove(index, Some(other))?,

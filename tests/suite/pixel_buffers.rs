@@ -116,10 +116,8 @@ fn framebuffers_and_renderbuffers_are_read_and_written(rig: &Rig) -> Result<()> 
             )?;
         }
     }
-    let (array, mut pixels) = (
-        rig.new_image(Some(Target::Tex2dArray), Format::R32Ui, [2, 1, 3], 1),
-        rig.interop.create_pixel_buffer(R32Ui, [2, 1])?,
-    );
+    let array = rig.new_image(Some(Target::Tex2dArray), Format::R32Ui, [2, 1, 3], 1);
+    let mut pixels = rig.interop.create_pixel_buffer(R32Ui, [2, 1])?;
     rig.write_image(array, bytemuck::cast_slice(&pattern::words(6, 0)));
     let framebuffer = rig.gl(|gl| unsafe {
         let framebuffer = gl.create_framebuffer().unwrap();
@@ -142,11 +140,9 @@ fn depth_and_multisampled_sources_are_read(rig: &Rig) -> Result<()> {
     use glow::*;
     for samples in [0, 4] {
         let (framebuffer, colour) = rig.gl(|gl| unsafe {
-            let (framebuffer, colour, depth) = (
-                gl.create_framebuffer().unwrap(),
-                gl.create_texture().unwrap(),
-                gl.create_renderbuffer().unwrap(),
-            );
+            let framebuffer = gl.create_framebuffer().unwrap();
+            let colour = gl.create_texture().unwrap();
+            let depth = gl.create_renderbuffer().unwrap();
             let target = if samples == 0 { TEXTURE_2D } else { TEXTURE_2D_MULTISAMPLE };
             gl.bind_texture(target, Some(colour));
             match samples {
@@ -193,10 +189,8 @@ fn depth_and_multisampled_sources_are_read(rig: &Rig) -> Result<()> {
 }
 
 fn formats_of_one_family_are_converted(rig: &Rig) -> Result<()> {
-    let (image, mut floats) = (
-        rig.new_image(Some(Target::Tex2d), Format::Rgba8, [1, 1], 1),
-        rig.interop.create_pixel_buffer(Rgba32F, [1, 1])?,
-    );
+    let image = rig.new_image(Some(Target::Tex2d), Format::Rgba8, [1, 1], 1);
+    let mut floats = rig.interop.create_pixel_buffer(Rgba32F, [1, 1])?;
     rig.write_image(image, &[0, 255, 0, 255]);
     floats.read_from(GlImage::Texture(image.name))?;
     assert_eq!(rig.read_buffer::<f32>(floats.name()), [0.0, 1.0, 0.0, 1.0]);

@@ -187,7 +187,8 @@ fn options_that_rule_out_a_transport_say_so(rig: &Rig) -> Result<()> {
 }
 
 fn handles_and_streams_of_others_are_refused(rig: &Rig) -> Result<()> {
-    let (mut buffer, other) = (filled(rig, 4, 0)?, Interop::from_glutin(rig.context.display())?);
+    let mut buffer = filled(rig, 4, 0)?;
+    let other = Interop::from_glutin(rig.context.display())?;
     assert_error!(other.map(&rig.stream, &mut buffer), ForeignHandle);
     assert_error!(
         other.create_ring::<_, _, ()>(

@@ -106,8 +106,8 @@ fn respecified_image_maps_with_its_new_storage(rig: &Rig) -> Result<()> {
 }
 
 fn deleted_object_is_an_error(rig: &Rig) -> Result<()> {
-    let (mut other, mut buffer) =
-        (filled(rig, 4, 0)?, rig.interop.adopt_buffer::<u32>(rig.new_buffer(&[0u32; 4]))?);
+    let mut other = filled(rig, 4, 0)?;
+    let mut buffer = rig.interop.adopt_buffer::<u32>(rig.new_buffer(&[0u32; 4]))?;
     rig.delete(&[ObjectId::Buffer(buffer.name())]);
     assert_error!(rig.interop.map(&rig.stream, (&mut other, &mut buffer)), NoSuchObject, "deleted");
     assert_error!(buffer.refresh(), NoSuchObject);
@@ -191,9 +191,10 @@ fn without_labels_a_change_is_an_error_until_refresh(rig: &Rig) -> Result<()> {
 }
 
 fn second_adoption_is_refused(rig: &Rig) -> Result<()> {
-    let (name, created) = (rig.new_buffer(&[0u32; 4]), filled(rig, 4, 0)?);
-    let (first, second_interop) =
-        (rig.interop.adopt_buffer::<u32>(name)?, Interop::from_glutin(rig.context.display())?);
+    let name = rig.new_buffer(&[0u32; 4]);
+    let created = filled(rig, 4, 0)?;
+    let first = rig.interop.adopt_buffer::<u32>(name)?;
+    let second_interop = Interop::from_glutin(rig.context.display())?;
     assert_error!(rig.interop.adopt_buffer::<u8>(name), AlreadyAdopted);
     assert_error!(second_interop.adopt_buffer::<u8>(name), AlreadyAdopted);
     assert_error!(rig.interop.adopt_buffer::<u32>(created.name()), AlreadyAdopted);
@@ -287,7 +288,8 @@ fn buffer_of_a_later_context_follows_any_sequence(rig: &Rig) -> Result<()> {
 }
 
 fn another_gl_context_is_refused(rig: &Rig) -> Result<()> {
-    let (mut buffer, mut held) = (filled(rig, 4, 0)?, filled(rig, 4, 0)?);
+    let mut buffer = filled(rig, 4, 0)?;
+    let mut held = filled(rig, 4, 0)?;
     let mut mapping = rig.interop.map(&rig.stream, &mut held)?;
     rig.kernels.add(&rig.stream, &mut mapping.get(), 1)?;
     let other = Headless::new()?;
@@ -314,7 +316,8 @@ fn handle_dropped_without_its_context_goes_at_the_next_call(rig: &Rig) -> Result
 }
 
 fn forgotten_mapping_ends_at_the_next_use(rig: &Rig) -> Result<()> {
-    let (mut a, mut b) = (filled(rig, 4, 0)?, filled(rig, 4, 0)?);
+    let mut a = filled(rig, 4, 0)?;
+    let mut b = filled(rig, 4, 0)?;
     for round in 1..=2 {
         let mut mapping = rig.interop.map(&rig.stream, (&mut a, &mut b))?;
         rig.kernels.add(&rig.stream, &mut mapping.get().1, 1)?;

@@ -275,8 +275,8 @@ fn dropped_end_gives_its_frames_and_then_an_error(rig: &Rig) -> Result<()> {
 
 fn blocked_end_wakes_when_the_other_drops(rig: &Rig) -> Result<()> {
     let pause = || thread::sleep(Duration::from_millis(30));
-    let ((gl_end, mut cuda_end), stream) =
-        (ring(rig, ToCuda, Delivery::Fifo, 2)?, rig.stream.clone());
+    let (gl_end, mut cuda_end) = ring(rig, ToCuda, Delivery::Fifo, 2)?;
+    let stream = rig.stream.clone();
     let worker = thread::spawn(move || cuda_end.receive(&stream).map(drop));
     pause();
     drop(gl_end);
@@ -290,8 +290,8 @@ fn blocked_end_wakes_when_the_other_drops(rig: &Rig) -> Result<()> {
 }
 
 fn cuda_end_can_move_to_a_thread_after_use(rig: &Rig) -> Result<()> {
-    let ((mut gl_end, mut cuda_end), stream) =
-        (ring(rig, ToCuda, Delivery::Fifo, 2)?, rig.stream.clone());
+    let (mut gl_end, mut cuda_end) = ring(rig, ToCuda, Delivery::Fifo, 2)?;
+    let stream = rig.stream.clone();
     gl_publishes(rig, &mut gl_end, 1)?;
     cuda_end.receive(&stream)?.release()?;
     gl_publishes(rig, &mut gl_end, 2)?;
@@ -327,8 +327,9 @@ fn slot_follows_its_last_work_on_any_stream(rig: &Rig) -> Result<()> {
 }
 
 fn drain_waits_for_the_consumer_and_the_waker_is_called(rig: &Rig) -> Result<()> {
-    let ((mut gl_end, mut cuda_end), stream, (wake, woken)) =
-        (ring(rig, ToGl, Delivery::Fifo, 4)?, rig.stream.clone(), mpsc::channel());
+    let (mut gl_end, mut cuda_end) = ring(rig, ToGl, Delivery::Fifo, 4)?;
+    let stream = rig.stream.clone();
+    let (wake, woken) = mpsc::channel();
     cuda_end.set_waker(move || _ = wake.send(()));
     let worker = thread::spawn(move || {
         (0..3).try_for_each(|seed| cuda_end.acquire(&stream)?.publish(seed).map(drop))?;
@@ -410,8 +411,8 @@ fn one_thread_pays_one_map_for_each_frame(rig: &Rig) -> Result<()> {
 }
 
 fn steady_state_frame_allocates_nothing(rig: &Rig) -> Result<()> {
-    let (mut round_trip, mut latest) =
-        (ring(rig, RoundTrip, Delivery::Fifo, 3)?, ring(rig, ToGl, Delivery::Latest, 3)?);
+    let mut round_trip = ring(rig, RoundTrip, Delivery::Fifo, 3)?;
+    let mut latest = ring(rig, ToGl, Delivery::Latest, 3)?;
     let mut frame = |seed| -> Result<()> {
         round_trip.0.acquire()?.publish(seed)?;
         assert_eq!(round_trip.1.receive(&rig.stream)?.get().len(), WORDS);

@@ -36,7 +36,8 @@ fn every_mode(rig: &Rig, frames: u32) -> Result<()> {
         for (direction, run) in
             [("ToGl", to_gl as fn(_, _, _) -> _), ("ToCuda", to_cuda), ("RoundTrip", round_trip)]
         {
-            let (start, shown) = (Instant::now(), run(rig, delivery, frames)?);
+            let start = Instant::now();
+            let shown = run(rig, delivery, frames)?;
             println!(
                 "{delivery:?} {direction}: {shown} of {frames} frames in {:?}",
                 start.elapsed()
@@ -163,10 +164,8 @@ pub fn to_gl(rig: &Rig, delivery: Delivery, frames: u32) -> Result<u32> {
         rig.interop.create_ring(ToGl, delivery, buffers(rig, 3, WORDS)?)?;
     let kernels = rig.kernels.clone();
     let worker = thread::spawn(move || -> Result<()> {
-        let (streams, mut tally) = (
-            [cuda_end.cuda().new_stream()?, cuda_end.cuda().new_stream()?],
-            Tally::new(delivery, 1),
-        );
+        let streams = [cuda_end.cuda().new_stream()?, cuda_end.cuda().new_stream()?];
+        let mut tally = Tally::new(delivery, 1);
         for seed in 0..frames {
             let stream = &streams[seed as usize / 50 % 2];
             let mut slot = cuda_end.acquire(stream)?;
@@ -210,7 +209,8 @@ fn consume<D: GlProduces + Send>(
 ) -> thread::JoinHandle<Result<Tally>> {
     let kernels = rig.kernels.clone();
     thread::spawn(move || {
-        let (stream, mut tally) = (end.cuda().new_stream()?, Tally::new(delivery, 3));
+        let stream = end.cuda().new_stream()?;
+        let mut tally = Tally::new(delivery, 3);
         let mut wrong = stream.alloc_zeros(1)?;
         loop {
             let mut frame = match end.receive(&stream) {
@@ -234,7 +234,8 @@ fn consume<D: GlProduces + Send>(
 fn to_cuda(rig: &Rig, delivery: Delivery, frames: u32) -> Result<u32> {
     let (mut gl_end, cuda_end) =
         rig.interop.create_ring(ToCuda, delivery, buffers(rig, 3, WORDS)?)?;
-    let (worker, mut own) = (consume(rig, cuda_end, delivery), Tally::new(delivery, 4));
+    let worker = consume(rig, cuda_end, delivery);
+    let mut own = Tally::new(delivery, 4);
     Shader::with(rig, |shader| {
         (0..frames).try_for_each(|seed| {
             own.dawdle();
@@ -252,7 +253,8 @@ fn to_cuda(rig: &Rig, delivery: Delivery, frames: u32) -> Result<u32> {
 fn round_trip(rig: &Rig, delivery: Delivery, frames: u32) -> Result<u32> {
     let (mut gl_end, cuda_end) =
         rig.interop.create_ring(RoundTrip, delivery, buffers(rig, 3, WORDS)?)?;
-    let (worker, mut tally) = (consume(rig, cuda_end, delivery), Tally::new(delivery, 5));
+    let worker = consume(rig, cuda_end, delivery);
+    let mut tally = Tally::new(delivery, 5);
     Shader::with(rig, |shader| {
         for seed in 0..frames {
             tally.maybe_resize(rig, &mut gl_end)?;

@@ -73,7 +73,8 @@ fn noise() -> DynamicImage {
 }
 
 fn pictures_come_back_exactly() -> Result<()> {
-    let (folder, noise) = (tempfile::tempdir()?, noise());
+    let folder = tempfile::tempdir()?;
+    let noise = noise();
     let kinds = [
         ("rgba16.png", noise.clone()),
         ("grey alpha ü.png", noise.to_luma_alpha8().into()),
@@ -89,7 +90,8 @@ fn pictures_come_back_exactly() -> Result<()> {
 }
 
 fn exif_rotation_is_applied() -> Result<()> {
-    let (folder, mut jpeg) = (tempfile::tempdir()?, Vec::new());
+    let folder = tempfile::tempdir()?;
+    let mut jpeg = Vec::new();
     let mut encoder = JpegEncoder::new(&mut jpeg);
     // One entry: orientation 6, a quarter turn clockwise.
     encoder.set_exif_metadata(
@@ -119,7 +121,8 @@ fn filters_give_the_specified_values() -> Result<()> {
 }
 
 fn bad_input_gets_one_message_and_no_output() -> Result<()> {
-    let (inputs, outputs) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    let inputs = tempfile::tempdir()?;
+    let outputs = tempfile::tempdir()?;
     let input = |name: &str| inputs.path().join(name);
     RgbaImage::new(20_000, 1).save(input("wide.png"))?;
     std::fs::write(input("text.png"), "no picture")?;

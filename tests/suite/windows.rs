@@ -163,7 +163,8 @@ fn references(object: &impl Interface) -> u32 {
 }
 
 fn devices_are_found_both_ways() -> Result<()> {
-    let (device, mut adapter) = (device()?, D3DADAPTER_IDENTIFIER9::default());
+    let device = device()?;
+    let mut adapter = D3DADAPTER_IDENTIFIER9::default();
     unsafe { device.GetDirect3D()?.GetAdapterIdentifier(0, 0, &mut adapter) }?;
     let found =
         d3d9::adapter_device(unsafe { std::ffi::CStr::from_ptr(adapter.DeviceName.as_ptr()) })?;
@@ -178,7 +179,8 @@ fn devices_are_found_both_ways() -> Result<()> {
     );
     assert_eq!(d3d9::direct3d_device(Interop::new(&device)?.cuda())?, None);
 
-    let (mut raw, mut ordinal) = (null_mut(), 0);
+    let mut raw = null_mut();
+    let mut ordinal = 0;
     unsafe {
         (sys::Driver::load()?.d3d9.unwrap().cuD3D9CtxCreate)(
             &mut raw,
@@ -198,9 +200,11 @@ fn devices_are_found_both_ways() -> Result<()> {
 
 /// A kernel fills a new vertex buffer, and Direct3D must see that.
 fn assert_fills(device: &IDirect3DDevice9, interop: &Interop, seed: u32) -> Result<()> {
-    let (buffer, stream, mut start) =
-        (vertex_buffer(device, D3DPOOL_DEFAULT)?, interop.cuda().new_stream()?, null_mut());
-    let (before, mut handle) = (references(&buffer), interop.adopt_vertex_buffer::<u32>(&buffer)?);
+    let buffer = vertex_buffer(device, D3DPOOL_DEFAULT)?;
+    let stream = interop.cuda().new_stream()?;
+    let mut start = null_mut();
+    let before = references(&buffer);
+    let mut handle = interop.adopt_vertex_buffer::<u32>(&buffer)?;
     assert!(references(&buffer) > before);
     Kernels::load(interop.cuda())?.fill(
         &stream,
@@ -220,14 +224,15 @@ fn assert_fills(device: &IDirect3DDevice9, interop: &Interop, seed: u32) -> Resu
 
 fn buffers_carry_data_and_references_balance() -> Result<()> {
     let device = device()?;
-    let (before, interop) = (references(&device), Interop::new(&device)?);
+    let before = references(&device);
+    let interop = Interop::new(&device)?;
     assert_fills(&device, &interop, 5)?;
     let indices = made(|out| unsafe {
         device.CreateIndexBuffer(6, 0, D3DFMT_INDEX16, D3DPOOL_DEFAULT, out, null_mut())
     })?;
     assert_error!(interop.adopt_index_buffer::<u32>(&indices), WrongFormat, "INDEX16", "INDEX32");
-    let (stream, mut handle) =
-        (interop.cuda().new_stream()?, interop.adopt_index_buffer::<u16>(&indices)?);
+    let stream = interop.cuda().new_stream()?;
+    let mut handle = interop.adopt_index_buffer::<u16>(&indices)?;
     interop.map(&stream, &mut handle)?.get().write(&[1, 2, 3])?;
     assert_eq!(
         (interop.map(&stream, &mut handle)?.get().read()?, interop.registry()[0].hand_overs),
@@ -239,9 +244,11 @@ fn buffers_carry_data_and_references_balance() -> Result<()> {
 }
 
 fn every_format_level_and_face_carries_a_pattern() -> Result<()> {
-    let (device, dynamic) = (device()?, D3DUSAGE_DYNAMIC as u32);
+    let device = device()?;
+    let dynamic = D3DUSAGE_DYNAMIC as u32;
     let interop = Interop::new(&device)?;
-    let (stream, kernels) = (interop.cuda().new_stream()?, Kernels::load(interop.cuda())?);
+    let stream = interop.cuda().new_stream()?;
+    let kernels = Kernels::load(interop.cuda())?;
     assert_eq!(format::ALL.len(), 17);
     for &(format, name, layout) in format::ALL {
         let cube = made(|out| unsafe {
@@ -280,10 +287,8 @@ fn every_format_level_and_face_carries_a_pattern() -> Result<()> {
     let plain = made(|out| unsafe {
         device.CreateOffscreenPlainSurface(2, 1, D3DFMT_A8R8G8B8, D3DPOOL_DEFAULT, out, null_mut())
     })?;
-    let (mut handle, mut locked) = (
-        interop.adopt_surface::<A8R8G8B8>(&plain, Usage::SURFACE | Usage::GATHER)?,
-        D3DLOCKED_RECT::default(),
-    );
+    let mut handle = interop.adopt_surface::<A8R8G8B8>(&plain, Usage::SURFACE | Usage::GATHER)?;
+    let mut locked = D3DLOCKED_RECT::default();
     interop.map(&stream, &mut handle)?.get().write(
         Region::ALL,
         &[[1, 2, 3, 4]; 2],
@@ -295,8 +300,10 @@ fn every_format_level_and_face_carries_a_pattern() -> Result<()> {
 }
 
 fn what_the_driver_would_refuse_is_refused_by_name() -> Result<()> {
-    let (device, other) = (device()?, device()?);
-    let (interop, flat) = (Interop::new(&device)?, texture(&device, D3DFMT_A8R8G8B8)?);
+    let other = device()?;
+    let device = device()?;
+    let interop = Interop::new(&device)?;
+    let flat = texture(&device, D3DFMT_A8R8G8B8)?;
     let surface =
         |surface: IDirect3DSurface9| interop.adopt_surface::<AnyFormat>(&surface, Usage::NONE);
     let depth = made(|out| unsafe {
@@ -415,8 +422,10 @@ fn plain_device_resets_once_the_handles_are_dropped() -> Result<()> {
 }
 
 fn twenty_five_threads_work_on_one_device() -> Result<()> {
-    let (device, all_there) = (device()?, std::sync::Barrier::new(25));
-    let (address, primary) = (device.as_raw() as usize, CudaContext::new(0)?);
+    let device = device()?;
+    let all_there = std::sync::Barrier::new(25);
+    let address = device.as_raw() as usize;
+    let primary = CudaContext::new(0)?;
     let work = |seed| -> Result<()> {
         let raw = address as *mut _;
         let device = unsafe { IDirect3DDevice9::from_raw_borrowed(&raw) }.unwrap();

@@ -52,7 +52,8 @@ fn copies(
 
 fn copy_buffer(gpu: &Gpu, variant: &str, bytes: usize) -> Result<Timing> {
     if variant == "raw" {
-        let (buffer, stream) = (Object::buffer(gpu, bytes)?, gpu.stream.cu_stream());
+        let buffer = Object::buffer(gpu, bytes)?;
+        let stream = gpu.stream.cu_stream();
         let mut registered = Registered::new(gpu, [(&buffer, 0)])?;
         let address = registered.map().and_then(|()| registered.address(0))?;
         let timing = copies(gpu, bytes, |data, out| unsafe {
@@ -75,12 +76,10 @@ fn copy_image(
     size: Extent,
     on_host: bool,
 ) -> Result<Timing> {
-    let (interop, own, stream, bytes) = (
-        gpu.interop_for(variant)?,
-        Object::texture(gpu, target, Format::Rgba8, size)?,
-        &gpu.stream,
-        size.texels() * 4,
-    );
+    let interop = gpu.interop_for(variant)?;
+    let own = Object::texture(gpu, target, Format::Rgba8, size)?;
+    let stream = &gpu.stream;
+    let bytes = size.texels() * 4;
     let mut registered = Registered::new(gpu, [(&own, 0)])?;
     let mut mapping = interop.map(stream, interop.create_texture(target, Format::Rgba8, size)?)?;
     let array = registered.map().and_then(|()| registered.array(0))?;
@@ -98,8 +97,8 @@ fn copy_image(
                 .and(mapping.get().read_into(Region::ALL, out, Layout::PACKED))?),
         })?
     } else {
-        let (data, mut out) =
-            (stream.clone_htod(&vec![7u8; bytes])?, stream.alloc_zeros::<u8>(bytes)?);
+        let data = stream.clone_htod(&vec![7u8; bytes])?;
+        let mut out = stream.alloc_zeros::<u8>(bytes)?;
         let mut once = || -> Result<()> {
             if variant == "raw" {
                 raw::copy_array(gpu, array, size, (data.device_ptr(stream).0, false), true)?;
@@ -118,13 +117,11 @@ fn copy_image(
 
 /// A buffer goes to a texture and from there to another buffer, eight times for each wait.
 fn pixels(gpu: &Gpu, variant: &str, format: Format, size: [u32; 2]) -> Result<Timing> {
-    let (interop, texture, layout) = (
-        gpu.interop_for("shared")?,
-        Object::texture(gpu, Target::Tex2d, format, size)?,
-        format.gl_format_and_type(),
-    );
-    let (mut from, mut to) =
-        (interop.create_pixel_buffer(format, size)?, interop.create_pixel_buffer(format, size)?);
+    let interop = gpu.interop_for("shared")?;
+    let texture = Object::texture(gpu, Target::Tex2d, format, size)?;
+    let layout = format.gl_format_and_type();
+    let mut from = interop.create_pixel_buffer(format, size)?;
+    let mut to = interop.create_pixel_buffer(format, size)?;
     let bytes = from.info().bytes;
     interop.map(&gpu.stream, &mut from)?.get().write(&vec![0x22; bytes])?;
     let mut once = || -> Result<()> {

@@ -37,8 +37,9 @@ fn start(gpu: &Gpu, variant: &str) -> Result<Timing> {
             if variant != "raw" {
                 return Ok(gpu.context.interop()?.cuda().ordinal());
             }
-            let (_gl, list, mut device) =
-                (gpu.context.glow()?, sys::Driver::load()?.gl.cuGLGetDevices, 0);
+            let _gl = gpu.context.glow()?;
+            let list = sys::Driver::load()?.gl.cuGLGetDevices;
+            let mut device = 0;
             unsafe { list(&mut 0, &mut device, 1, sys::CU_GL_DEVICE_LIST_ALL) }.result()?;
             Ok(CudaContext::new(device as usize)?.new_stream()?.context().ordinal())
         })?;

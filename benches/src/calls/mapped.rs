@@ -29,16 +29,18 @@ pub fn cases() -> Vec<Case> {
 
 /// The usual code makes an object at each map and destroys it. We look one up.
 fn objects(gpu: &Gpu, variant: &str, samples: bool) -> Result<Timing> {
-    let (interop, own, mut object) =
-        (gpu.interop_for(variant)?, Object::picture(gpu, [64, 64])?, 0);
-    let (mut registered, mut texture) =
-        (Registered::new(gpu, [(&own, 0)])?, interop.create_texture(Tex2d, Rgba8, [64, 64])?);
+    let interop = gpu.interop_for(variant)?;
+    let own = Object::picture(gpu, [64, 64])?;
+    let mut object = 0;
+    let mut registered = Registered::new(gpu, [(&own, 0)])?;
+    let mut texture = interop.create_texture(Tex2d, Rgba8, [64, 64])?;
     let timing = measure::calls(gpu, || {
         let time;
         if variant == "raw" {
             registered.map()?;
             (object, time) = timed(|| unsafe {
-                let (array, mut texture) = (registered.array(0)?, 0);
+                let array = registered.array(0)?;
+                let mut texture = 0;
                 if !samples {
                     return raw::surface_of(array)
                         .inspect(|&surface| _ = cu::cuSurfObjectDestroy(surface));
@@ -69,7 +71,8 @@ fn objects(gpu: &Gpu, variant: &str, samples: bool) -> Result<Timing> {
 }
 
 fn map_among(gpu: &Gpu, variant: &str, others: usize) -> Result<Timing> {
-    let (interop, own) = (gpu.interop_for(variant)?, Object::buffer(gpu, 64)?);
+    let interop = gpu.interop_for(variant)?;
+    let own = Object::buffer(gpu, 64)?;
     let _others = (0..others)
         .filter(|_| variant != "raw")
         .map(|_| interop.create_buffer::<u8>(64))
@@ -79,8 +82,8 @@ fn map_among(gpu: &Gpu, variant: &str, others: usize) -> Result<Timing> {
         .map(|_| Object::buffer(gpu, 64))
         .collect::<Result<Vec<_>>>()?;
     let _registered = Registered::new(gpu, raw_others.iter().map(|it| (it, 0)))?;
-    let (mut registered, mut buffer) =
-        (Registered::new(gpu, [(&own, 0)])?, interop.create_buffer::<u8>(64)?);
+    let mut registered = Registered::new(gpu, [(&own, 0)])?;
+    let mut buffer = interop.create_buffer::<u8>(64)?;
     let mut address = 0;
     let timing = measure::calls(gpu, || {
         let time;
@@ -98,9 +101,12 @@ fn map_among(gpu: &Gpu, variant: &str, others: usize) -> Result<Timing> {
 
 /// Each kernel runs on another stream than its hand-over, or else the hand-overs take turns on two.
 fn two_streams(gpu: &Gpu, variant: &str, crosses: bool) -> Result<Timing> {
-    let (size, interop) = ([1920, 1080], gpu.interop_for(variant)?);
-    let (frames, own) = (Frames::new(gpu, size)?, Object::picture(gpu, size)?);
-    let (mut registered, event) = (Registered::new(gpu, [(&own, 0)])?, gpu.cuda.new_event(None)?);
+    let size = [1920, 1080];
+    let interop = gpu.interop_for(variant)?;
+    let frames = Frames::new(gpu, size)?;
+    let own = Object::picture(gpu, size)?;
+    let mut registered = Registered::new(gpu, [(&own, 0)])?;
+    let event = gpu.cuda.new_event(None)?;
     let mut texture = interop.create_texture(Tex2d, Rgba8, size)?;
     let streams = [gpu.stream.clone(), gpu.cuda.new_stream()?];
     let (timing, count) = measure::frames(gpu, |frame| {

@@ -108,7 +108,8 @@ impl Active {
         let Self { loans, stream, session, .. } = &self;
         for Loan { memory, form, original, .. } in loans {
             if let Some(view) = original.as_ref().filter(|it| it.access() != AccessMode::ReadOnly) {
-                let (address, bytes) = (view.address()?, form.bytes()?);
+                let address = view.address()?;
+                let bytes = form.bytes()?;
                 // SAFETY: both have these bytes, and keep them until the stream has passed this.
                 unsafe { session.gpu.device.copy(memory.address, address, bytes, &stream.raw()) }?;
             }

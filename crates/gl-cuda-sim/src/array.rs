@@ -120,8 +120,10 @@ impl Sim {
         size: [usize; 3],
         pageable: bool,
     ) -> Outcome<(*mut u8, usize, usize)> {
-        let (mut start, mut pitch, mut rows, [x, y, z]) =
-            (end.address, end.pitch, end.rows, end.origin);
+        let mut start = end.address;
+        let mut pitch = end.pitch;
+        let mut rows = end.rows;
+        let [x, y, z] = end.origin;
         if end.kind == CU_MEMORYTYPE_ARRAY {
             let (pyramid, level) = self.level_of(end.array)?;
             let [width, height, depth] = pyramid.layout.size(level);

@@ -243,7 +243,8 @@ driver! { sim;
         batch.iter().try_for_each(|&handle| sim.map(handle))
     }
     Context fn cuGraphicsUnmapResources(count: u32, list: *const Handle, stream: Handle) {
-        let (batch, stream) = (std::slice::from_raw_parts(list, count as usize), sim.live_stream(stream)?);
+        let batch = std::slice::from_raw_parts(list, count as usize);
+        let stream = sim.live_stream(stream)?;
         sim.check_batch(batch, true, CUresult::ERROR_NOT_MAPPED)?;
         sim.run_to((stream, u64::MAX));
         let context = sim.context()?;

@@ -43,7 +43,8 @@ fn image(
 }
 
 fn describe(resource: &IDirect3DResource9) -> Option<Info> {
-    let (mut flat, mut volume) = (D3DSURFACE_DESC::default(), D3DVOLUME_DESC::default());
+    let mut flat = D3DSURFACE_DESC::default();
+    let mut volume = D3DVOLUME_DESC::default();
     // SAFETY: the resource is alive, and the answers go to locals. Both buffers' descriptions begin alike.
     unsafe {
         let levels = resource.cast::<IDirect3DBaseTexture9>().map_or(1, |it| it.GetLevelCount());
@@ -93,7 +94,9 @@ impl Resource {
         layer: usize,
         work: impl FnOnce(*mut u8, usize),
     ) -> windows::core::Result<()> {
-        let (resource, mut rect, mut start) = (&self.0, D3DLOCKED_RECT::default(), null_mut());
+        let resource = &self.0;
+        let mut rect = D3DLOCKED_RECT::default();
+        let mut start = null_mut();
         macro_rules! locked {
             ($type:ty, $lock:ident($($to_lock:expr),*), $unlock:ident($($to_unlock:expr),*), $place:expr) => {{
                 let typed = resource.cast::<$type>()?;
@@ -103,7 +106,8 @@ impl Resource {
                 typed.$unlock($($to_unlock),*)
             }};
         }
-        let (face, mut cube) = (D3DCUBEMAP_FACES(layer as i32), D3DLOCKED_BOX::default());
+        let face = D3DCUBEMAP_FACES(layer as i32);
+        let mut cube = D3DLOCKED_BOX::default();
         // SAFETY: the caller's promise; the answers go to locals.
         unsafe {
             match resource.GetType() {

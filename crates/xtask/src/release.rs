@@ -7,7 +7,8 @@ use xtask::{artifacts, cargo, find, output, root, run, target_dir};
 
 pub fn check() -> Result<()> {
     packages::ensure(&[packages::DEMO])?;
-    let (outside, target) = (tempfile::tempdir()?, target_dir()?);
+    let outside = tempfile::tempdir()?;
+    let target = target_dir()?;
     let (outside, builds) = (outside.path(), target.join("release-check"));
     let both = ["--package", "gl-cuda-sys", "--package", "gl-cuda"];
     // The packages are built below, which is all that cargo's own verification does.
@@ -20,10 +21,8 @@ pub fn check() -> Result<()> {
             .current_dir(outside))?;
         anyhow::Ok(format!("path = '{}'", outside.join(folder).display()))
     };
-    let (packaged, patch) = (
-        unpack("gl-cuda")?,
-        format!("[patch.crates-io]\ngl-cuda-sys = {{ {} }}", unpack("gl-cuda-sys")?),
-    );
+    let packaged = unpack("gl-cuda")?;
+    let patch = format!("[patch.crates-io]\ngl-cuda-sys = {{ {} }}", unpack("gl-cuda-sys")?);
     let url = format!("file://{}", root().display());
 
     let readme = fs::read_to_string(root().join("README.md"))?;

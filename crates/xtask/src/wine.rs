@@ -27,8 +27,8 @@ pub fn test(arguments: &[OsString]) -> Result<()> {
         )
     };
     let programs = find(&build(&[])?, "gl_cuda_sim")?.with_file_name("");
-    let (suite, prefix) =
-        (find(&build(&["--test", "suite"])?, "suite")?, target_dir()?.join("wine"));
+    let suite = find(&build(&["--test", "suite"])?, "suite")?;
+    let prefix = target_dir()?.join("wine");
     let under_xvfb = || {
         let mut command = Command::new("xvfb-run");
         command

@@ -27,7 +27,9 @@ pub fn run(checks: bool) -> Result<()> {
         Flags: D3DPRESENTFLAG_LOCKABLE_BACKBUFFER,
         ..Default::default()
     };
-    let (mut device, mut buffer, stride) = (None, None, size_of::<Vertex>() as u32);
+    let mut device = None;
+    let mut buffer = None;
+    let stride = size_of::<Vertex>() as u32;
     // SAFETY: the window is alive, and each answer goes to a local.
     let (device, buffer) = unsafe {
         // CUDA promises to work only with an Ex device.
@@ -57,16 +59,16 @@ pub fn run(checks: bool) -> Result<()> {
     };
 
     let interop = Interop::new(&device)?;
-    let (stream, mut vertices) =
-        (interop.cuda().new_stream()?, interop.adopt_vertex_buffer::<Vertex>(&buffer)?);
+    let stream = interop.cuda().new_stream()?;
+    let mut vertices = interop.adopt_vertex_buffer::<Vertex>(&buffer)?;
     let kernel = interop
         .cuda()
         .load_module(Ptx::from_src(include_str!("mesh.ptx")))?
         .load_function("mesh_ripple")?;
     let started = std::time::Instant::now();
     while gl_cuda_win32::is_open() {
-        let (mut mapping, time) =
-            (interop.map(&stream, WriteDiscard(&mut vertices))?, started.elapsed().as_secs_f32());
+        let mut mapping = interop.map(&stream, WriteDiscard(&mut vertices))?;
+        let time = started.elapsed().as_secs_f32();
         let config = LaunchConfig::for_num_elems(SIDE * SIDE);
         // SAFETY: these are the kernel's parameters, and the buffer has SIDE × SIDE vertices.
         unsafe {

@@ -22,7 +22,8 @@ fn main() -> ExitCode {
 /// Whether some transport works, and each that is said to work does.
 fn examine() -> gl_cuda::Result<bool> {
     let context = Headless::new()?;
-    let (gl, interop) = (context.glow()?, context.interop()?);
+    let gl = context.glow()?;
+    let interop = context.interop()?;
     let report = interop.report();
     let mut all_are_right = true;
     println!("{report}");

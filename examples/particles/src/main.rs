@@ -39,12 +39,15 @@ fn simulate(mut ring: CudaEnd<ToGl, Vertices>, count: u32) -> gl_cuda::Result<()
         .cuda()
         .load_module(Ptx::from_src(include_str!("particles.ptx")))?
         .load_function("particles_step")?;
-    let (mut state, mut last) = (stream.alloc_zeros::<[f32; 4]>(count as usize)?, Instant::now());
+    let mut state = stream.alloc_zeros::<[f32; 4]>(count as usize)?;
+    let mut last = Instant::now();
     loop {
         let mut slot = ring.acquire(&stream)?;
-        let dt =
-            std::mem::replace(&mut last, Instant::now()).elapsed().as_secs_f32().min(0.03) * 0.5;
-        let (mut launch, mut vertices) = (stream.launch_builder(&kernel), slot.get());
+        // The simulation runs at half speed, and a pause must not make it leap.
+        let dt = last.elapsed().as_secs_f32().min(0.03) * 0.5;
+        last = Instant::now();
+        let mut launch = stream.launch_builder(&kernel);
+        let mut vertices = slot.get();
         // SAFETY: these are the kernel's parameters, and both buffers have `count` points.
         unsafe {
             launch
@@ -112,9 +115,12 @@ impl App for Particles {
 
 fn main() -> std::process::ExitCode {
     gl_cuda_example_support::main(|| {
-        let (options, mut worker) = (Options::parse(), None);
+        let options = Options::parse();
+        let mut worker = None;
         window::run("gl-cuda particles", [1100, 800], |window| {
-            let (gl, interop, count) = (&window.gl, Interop::from_current()?, options.points);
+            let gl = &window.gl;
+            let interop = Interop::from_current()?;
+            let count = options.points;
             let slots = (0..4).map(|_| interop.create_buffer(count as usize).map(WriteDiscard));
             let (ring, cuda_end) = interop.create_ring(
                 ToGl,

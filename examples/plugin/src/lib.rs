@@ -66,8 +66,8 @@ pub unsafe extern "C" fn plugin_open(
         // SAFETY: the caller's promise.
         let interop = unsafe { Interop::from_loader(|name| loader(user, name.as_ptr())) }?;
         let module = interop.cuda().load_module(Ptx::from_src(include_str!("invert.ptx")))?;
-        let (stream, kernel) =
-            (interop.cuda().new_stream()?, module.load_function("plugin_invert_pixels")?);
+        let stream = interop.cuda().new_stream()?;
+        let kernel = module.load_function("plugin_invert_pixels")?;
         Ok(Box::new(Plugin {
             pixels: interop.create_pixel_buffer(Rgba8, [1, 1])?,
             interop,
@@ -92,7 +92,8 @@ pub extern "C" fn plugin_invert(
             pixels.resize([width, height])?;
         }
         pixels.read_from(texture)?;
-        let (mut mapping, count) = (interop.map(stream, &mut *pixels)?, width * height);
+        let mut mapping = interop.map(stream, &mut *pixels)?;
+        let count = width * height;
         // SAFETY: these are the kernel's parameters, and the buffer has `count` pixels.
         unsafe {
             stream

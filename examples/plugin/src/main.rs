@@ -60,12 +60,12 @@ fn leak() -> Result<()> {
 
 fn main() -> Result<()> {
     let leaks = std::env::args().any(|argument| argument == "--leak");
-    let (context, file) = (
-        Headless::new()?,
-        std::env::current_exe()?.with_file_name(libloading::library_filename("gl_cuda_plugin")),
-    );
+    let context = Headless::new()?;
+    let file =
+        std::env::current_exe()?.with_file_name(libloading::library_filename("gl_cuda_plugin"));
     // A real host keeps the primary context too. Starting it takes longer than all else here.
-    let (gl, cuda) = (context.glow()?, CudaContext::new(0)?);
+    let gl = context.glow()?;
+    let cuda = CudaContext::new(0)?;
     let mut expected: Vec<u8> = (0..SIDE * SIDE * 4).map(|index| index as u8).collect();
     let mut seen = expected.clone();
     let mut warm = None;

@@ -68,7 +68,8 @@ impl Window {
             builder.build(events, ConfigTemplateBuilder::new().with_alpha_size(0), plainest);
         let (native, config) =
             built.map_err(|error| anyhow!("no OpenGL window could be opened: {error}"))?;
-        let (native, display) = (native.context("no window could be opened")?, config.display());
+        let native = native.context("no window could be opened")?;
+        let display = config.display();
         let request = ContextAttributesBuilder::new()
             .with_context_api(ContextApi::OpenGl(Some(Version::new(3, 3))));
         // SAFETY: the window outlives the context and the surface, and the context is current when GL loads.
@@ -139,10 +140,15 @@ impl<A: App, F: FnOnce(&Window) -> Result<A>> ApplicationHandler for Runner<'_, 
         let Some(start) = self.start.take() else { return };
         let started = Window::open(events, self.title, self.size)
             .and_then(|window| Ok((start(&window)?, window)));
-        self.outcome =
-            started.map(|running| self.running.insert(running).1.native.request_redraw());
-        if self.outcome.is_err() {
-            events.exit();
+        match started {
+            Ok((app, window)) => {
+                window.native.request_redraw();
+                self.running = Some((app, window));
+            }
+            Err(error) => {
+                self.outcome = Err(error);
+                events.exit();
+            }
         }
     }
 

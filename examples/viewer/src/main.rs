@@ -77,10 +77,11 @@ fn run(mut options: Options) -> Result<()> {
         forced.map_or(Interop::builder(), |&transport| Interop::builder().transport(transport));
 
     if options.headless {
-        let (context, size) = (Headless::new()?, options.size.unwrap_or(own_size));
+        let context = Headless::new()?;
+        let size = options.size.unwrap_or(own_size);
         options.frames.get_or_insert(10);
-        let (gl, interop) =
-            (Rc::new(context.glow()?), builder.build_from_glutin(context.display())?);
+        let gl = Rc::new(context.glow()?);
+        let interop = builder.build_from_glutin(context.display())?;
         let mut viewer = Viewer::new(options, photo, gl, interop, size)?;
         while viewer.frame()? {}
         return viewer.close();

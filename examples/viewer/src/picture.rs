@@ -15,7 +15,8 @@ pub fn load(file: &Path) -> Result<RgbaImage> {
         // The size is checked below, with a better message.
         reader.no_limits();
         let mut decoder = reader.into_decoder()?;
-        let ((width, height), orientation) = (decoder.dimensions(), decoder.orientation()?);
+        let (width, height) = decoder.dimensions();
+        let orientation = decoder.orientation()?;
         ensure!(
             width.max(height) <= LONGEST_SIDE,
             "it is {width}x{height}, and a side can be at most {LONGEST_SIDE}"
@@ -43,8 +44,8 @@ fn has_its_end(jpeg: &[u8]) -> bool {
 
 /// A new file beside `file`, which goes away unless it is renamed.
 fn draft(file: &Path) -> Result<tempfile::NamedTempFile> {
-    let (folder, mut builder) =
-        (std::path::absolute(file)?.with_file_name(""), tempfile::Builder::new());
+    let folder = std::path::absolute(file)?.with_file_name("");
+    let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     let made = builder.prefix(".viewer").tempfile_in(folder);
@@ -58,7 +59,8 @@ pub fn check_writable(file: &Path) -> Result<()> {
 
 /// Writes a PNG that appears whole or not at all.
 pub fn save(file: &Path, picture: &RgbaImage) -> Result<()> {
-    let (mut draft, mut png) = (draft(file)?, std::io::Cursor::new(Vec::new()));
+    let mut draft = draft(file)?;
+    let mut png = std::io::Cursor::new(Vec::new());
     imageops::flip_vertical(picture).write_to(&mut png, ImageFormat::Png)?;
     let written = draft
         .write_all(png.get_ref())

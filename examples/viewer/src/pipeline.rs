@@ -13,6 +13,15 @@ use std::sync::Arc;
 /// The kernel's input and its output.
 pub type Slot = (ReadOnly<PixelBuffer<Rgba8>>, WriteDiscard<PixelBuffer<Rgba8>>);
 
+/// When a frame that is in flight should come back.
+#[derive(Clone, Copy)]
+pub enum Due {
+    /// Once every slot is in flight. With depth N, that is N−1 frames after it was submitted.
+    WhenFull,
+    /// At once, as before a resize or the end.
+    Now,
+}
+
 pub struct Pipeline {
     gl_end: GlEnd<RoundTrip, Slot, Filter>,
     cuda_end: CudaEnd<RoundTrip, Slot, Filter>,
@@ -57,10 +66,15 @@ impl Pipeline {
         Ok(frame.release()?)
     }
 
-    /// The oldest frame, once every slot is in flight: with depth N, the one from N−1 frames ago.
-    /// With `drain`, any that is left.
-    pub fn next(&mut self, drain: bool) -> Result<Option<GlFrame<'_, RoundTrip, Slot, Filter>>> {
-        let wanted = if drain { 1 } else { self.gl_end.depth() };
-        Ok(if self.gl_end.in_flight() >= wanted { Some(self.gl_end.receive()?) } else { None })
+    /// Receives the oldest frame, if it is `due`.
+    pub fn next(&mut self, due: Due) -> Result<Option<GlFrame<'_, RoundTrip, Slot, Filter>>> {
+        let needed = match due {
+            Due::WhenFull => self.gl_end.depth(),
+            Due::Now => 1,
+        };
+        if self.gl_end.in_flight() < needed {
+            return Ok(None);
+        }
+        Ok(Some(self.gl_end.receive()?))
     }
 }

@@ -11,15 +11,13 @@ const SLOPE: [i32; 3] = [-1, 0, 1];
 fn filtered(filter: Filter, input: &RgbaImage) -> RgbaImage {
     let (width, height) = input.dimensions();
     RgbaImage::from_fn(width, height, |x, y| {
-        let (columns, rows) =
-            ([x.max(1) - 1, x, (x + 1).min(width - 1)], [y.max(1) - 1, y, (y + 1).min(height - 1)]);
+        let columns = [x.max(1) - 1, x, (x + 1).min(width - 1)];
+        let rows = [y.max(1) - 1, y, (y + 1).min(height - 1)];
         let sums = |across: [i32; 3], up: [i32; 3]| {
             let mut sums = [0; 4];
             for index in 0..9 {
-                let (pixel, weight) = (
-                    input[(columns[index % 3], rows[index / 3])],
-                    across[index % 3] * up[index / 3],
-                );
+                let pixel = input[(columns[index % 3], rows[index / 3])];
+                let weight = across[index % 3] * up[index / 3];
                 sums.iter_mut()
                     .zip(pixel.0)
                     .for_each(|(sum, value)| *sum += weight * i32::from(value));

@@ -29,10 +29,8 @@ impl Canvas {
                 width.max(height) <= limit,
                 "{width}x{height} is too large for this GL, whose limit is {limit}"
             );
-            let (texture, framebuffer) = (
-                gl.create_texture().map_err(Error::msg)?,
-                gl.create_framebuffer().map_err(Error::msg)?,
-            );
+            let texture = gl.create_texture().map_err(Error::msg)?;
+            let framebuffer = gl.create_framebuffer().map_err(Error::msg)?;
             gl.bind_texture(TEXTURE_2D, Some(texture));
             gl.tex_image_2d(
                 TEXTURE_2D,
@@ -64,8 +62,9 @@ impl Canvas {
     /// Paints the frame's number down both sides. A photograph does not move, and without this a
     /// stale or torn frame of it would pass for a right one.
     pub fn stamp(&self, frame: u64) {
-        let (gl, [width, height], [low, high, ..]) =
-            (&self.gl, self.size.map(|side| side as i32), frame.to_le_bytes());
+        let gl = &self.gl;
+        let [width, height] = self.size.map(|side| side as i32);
+        let [low, high, ..] = frame.to_le_bytes();
         // SAFETY: see the module.
         unsafe {
             gl.bind_framebuffer(FRAMEBUFFER, Some(self.framebuffer));
@@ -84,8 +83,8 @@ impl Canvas {
     }
 
     pub fn read(&self) -> RgbaImage {
-        let ([width, height], mut picture) =
-            (self.size.map(|side| side as i32), RgbaImage::new(self.size[0], self.size[1]));
+        let [width, height] = self.size.map(|side| side as i32);
+        let mut picture = RgbaImage::new(self.size[0], self.size[1]);
         // SAFETY: see the module.
         unsafe {
             self.gl.bind_framebuffer(READ_FRAMEBUFFER, Some(self.framebuffer));

@@ -4,7 +4,7 @@ use crate::{
     Options,
     filter::Filter,
     picture,
-    pipeline::Pipeline,
+    pipeline::{Due, Pipeline},
     reference::Verifier,
     scene::{Canvas, Scene},
 };
@@ -74,11 +74,12 @@ impl Viewer {
         }
         self.pipeline.submit(self.drawn.image(), self.options.filter)?;
         self.frames += 1;
-        self.show(is_last).map(|()| !is_last)
+        self.show(if is_last { Due::Now } else { Due::WhenFull })?;
+        Ok(!is_last)
     }
 
-    fn show(&mut self, drain: bool) -> Result<()> {
-        while let Some(frame) = self.pipeline.next(drain)? {
+    fn show(&mut self, due: Due) -> Result<()> {
+        while let Some(frame) = self.pipeline.next(due)? {
             // After a resize the old picture stays up until the first new one is back.
             let size = [frame.1.size().width, frame.1.size().height];
             if size != self.shown.size {
@@ -93,14 +94,15 @@ impl Viewer {
     }
 
     fn resize(&mut self, size: [u32; 2]) -> Result<()> {
-        self.show(true)?;
+        self.show(Due::Now)?;
         self.pipeline.resize(&self.interop, size, self.options.depth.into())?;
         self.drawn = Canvas::new(&self.gl, size)?;
         Ok(())
     }
 
     fn status(&self, since: (Instant, u64)) -> Result<String> {
-        let (gpu, [width, height]) = (self.interop.cuda().name()?, self.drawn.size);
+        let gpu = self.interop.cuda().name()?;
+        let [width, height] = self.drawn.size;
         let transport = self.transport.map(|transport| transport.to_string()).unwrap_or_default();
         let milliseconds =
             since.0.elapsed().as_secs_f64() * 1e3 / (self.frames - since.1).max(1) as f64;
@@ -138,7 +140,7 @@ impl App for Viewer {
     }
 
     fn close(&mut self) -> Result<()> {
-        self.show(true)?;
+        self.show(Due::Now)?;
         let last = self.shown.read();
         println!("{} frames: {}", self.frames, self.status((self.started, 0))?);
         if let Some(verifier) = &self.verifier {

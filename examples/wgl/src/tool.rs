@@ -44,20 +44,21 @@ pub fn run(checks: bool) -> Result<()> {
     };
     println!("{}\nAffinity     {:?}", interop.report(), gl_cuda::wgl::gpus()?);
 
-    let (plasma, mut texture) =
-        (Plasma::new(&interop)?, interop.create_texture(Tex2d, Rgba8, SIZE)?);
+    let plasma = Plasma::new(&interop)?;
+    let mut texture = interop.create_texture(Tex2d, Rgba8, SIZE)?;
     let mut pixels = interop.create_pixel_buffer(Rgba8, SIZE)?;
     while gl_cuda_win32::is_open() {
         plasma.paint(&interop, &mut texture)?;
         pixels.read_from(&texture)?;
         pixels.write_to(GlImage::Framebuffer(None))?;
         if checks {
-            let (stream, mut seen) =
-                (interop.cuda().new_stream()?, interop.create_pixel_buffer(Rgba8, SIZE)?);
+            let stream = interop.cuda().new_stream()?;
+            let mut seen = interop.create_pixel_buffer(Rgba8, SIZE)?;
             seen.read_from(GlImage::Framebuffer(None))?;
             let mut mapping = interop.map(&stream, [&mut pixels, &mut seen])?;
             let [painted, seen] = mapping.get().map(|view| view.read());
-            let (painted, seen) = (painted?, seen?);
+            let painted = painted?;
+            let seen = seen?;
             ensure!(
                 seen == painted && seen[0] == gl_cuda_plasma::FRAME,
                 "the window lacks CUDA's picture"

@@ -31,10 +31,8 @@ pub fn open(title: &str, [width, height]: [u32; 2]) -> Result<HWND> {
         lpszClassName: w!("gl-cuda"),
         ..Default::default()
     };
-    let (style, mut outside) = (
-        WS_CAPTION | WS_SYSMENU | WS_VISIBLE,
-        RECT { right: width as i32, bottom: height as i32, ..Default::default() },
-    );
+    let style = WS_CAPTION | WS_SYSMENU | WS_VISIBLE;
+    let mut outside = RECT { right: width as i32, bottom: height as i32, ..Default::default() };
     // SAFETY: the pointers are to locals, and the class has a procedure.
     unsafe {
         RegisterClassW(&class);

@@ -162,7 +162,8 @@ impl Gl {
         // SAFETY: see the parent module.
         let parameter =
             |which| ask(|out| unsafe { (self.GetTextureParameteriv)(name, which, out) }) as usize;
-        let (target, base_level) = (self.target(name)?, parameter(glow::TEXTURE_BASE_LEVEL));
+        let target = self.target(name)?;
+        let base_level = parameter(glow::TEXTURE_BASE_LEVEL);
         let of_level = |level, which| {
             // SAFETY: see the parent module.
             ask(|out| unsafe {

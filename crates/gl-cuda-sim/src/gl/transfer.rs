@@ -94,10 +94,10 @@ impl Gl {
                 .then(|| self.integer(RED_SCALE) as f32);
             scale.iter().for_each(|_| (self.PixelTransferf)(RED_SCALE, 1.0));
             for index in 0..image.layout.levels {
-                let (level, texels) =
-                    ((image.base_level + index) as i32, memory.add(image.layout.offset(index)));
-                let ([width, height, depth], (format, ty)) =
-                    (image.layout.size(index).map(|it| it as i32), image.pack);
+                let level = (image.base_level + index) as i32;
+                let texels = memory.add(image.layout.offset(index));
+                let [width, height, depth] = image.layout.size(index).map(|it| it as i32);
+                let (format, ty) = image.pack;
                 match image.target {
                     _ if from_gl => {
                         (self.GetTextureImage)(name, level, format, ty, i32::MAX, texels)

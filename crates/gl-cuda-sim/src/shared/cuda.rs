@@ -41,7 +41,8 @@ driver! { sim;
         Ok(())
     }
     Context fn cuExternalMemoryGetMappedMipmappedArray(out: *mut Handle, memory: Handle, image: *const sys::CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC) {
-        let (memory, offset) = (sim.shared.memory(memory)?, (*image).offset as usize);
+        let memory = sim.shared.memory(memory)?;
+        let offset = (*image).offset as usize;
         let layout = Layout { descriptor: (*image).arrayDesc, levels: (*image).numLevels as usize };
         ensure(offset + layout.bytes() <= memory.len(), CUresult::ERROR_INVALID_VALUE)?;
         *out = sim.pyramids.add(Pyramid { layout, memory, offset });

@@ -26,7 +26,8 @@ pub const DRIVER_UUID: [u8; 16] = [0xD0; 16];
 macro_rules! functions {
     ($sim:ident, $gl:ident; $($($name:literal)|+ => fn $function:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {
         $(unsafe extern "system" fn $function($($argument: $type),*) $(-> $result)? {
-            let ($sim, $gl) = (&mut *SIM.lock(), Gl::current().expect("a desktop GL context is current"));
+            let $sim = &mut *SIM.lock();
+            let $gl = Gl::current().expect("a desktop GL context is current");
             let _ = &$gl;
             $sim.shared.gl_calls += 1;
             // SAFETY: see the macro.
