@@ -26,8 +26,14 @@ pub const DEMO: &[&str] = &[
 /// Window servers for the tests, and pip for NVIDIA's headers.
 pub const TESTS: &[&str] = &["xvfb", "xauth", "xdotool", "weston", "python3-pip"];
 
-pub const WINDOWS: &[&str] =
-    &["gcc-mingw-w64-x86-64-win32", "g++-mingw-w64-x86-64-win32", "wine", "wine64"];
+/// Without the preloader, the heap can land where Wine must map its own data, and a start fails.
+pub const WINDOWS: &[&str] = &[
+    "gcc-mingw-w64-x86-64-win32",
+    "g++-mingw-w64-x86-64-win32",
+    "wine",
+    "wine64",
+    "wine64-preloader",
+];
 
 pub fn ensure(lists: &[&[&str]]) -> Result<()> {
     if !cfg!(target_os = "linux") {
