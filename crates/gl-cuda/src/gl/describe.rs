@@ -51,6 +51,13 @@ impl Gl {
 
     /// The target of a texture that exists, be it one that CUDA takes or not.
     pub(super) fn raw_target(&self, name: GlName) -> Result<u32> {
+        // GL binds a texture only to its own target.
+        let has_target =
+            |target| self.accepts(|| drop(self.bind(target, Some(name)))) == Some(true);
+        // Most textures are 2D, and this guess takes half as many calls as the search.
+        if has_target(glow::TEXTURE_2D) {
+            return Ok(glow::TEXTURE_2D);
+        }
         if let Some(functions) = &self.multi_bind {
             // This call binds a texture to its own target, whichever that is.
             let before = TEXTURE_TARGETS.map(|(target, _)| (target, self.bound(target)));
@@ -62,9 +69,8 @@ impl Gl {
             self.rebind(target, self.restorable(target, users_texture));
             return Ok(target);
         }
-        // Older GL cannot be asked, but binds a texture only to its own target.
         for (target, _) in TEXTURE_TARGETS {
-            if self.accepts(|| drop(self.bind(target, Some(name)))) == Some(true) {
+            if has_target(target) {
                 return Ok(target);
             }
         }
