@@ -4,6 +4,7 @@ A library with DLPack's C exchange API, such as PyTorch, is asked there and skip
 """
 
 import ctypes
+import functools
 import sys
 from typing import Any, NamedTuple
 
@@ -204,15 +205,17 @@ def current_stream(device: int) -> tuple[int, object]:
     return _LEGACY_STREAM, None
 
 
-# Asking PyTorch for a stream's object costs a good part of a frame, and its streams never end.
-_torch_streams: dict[tuple[int, int], object] = {}
+@functools.cache
+def _torch_stream(device: int, handle: int) -> object:
+    """The object for PyTorch's current stream, which has this handle.
+
+    Asking for it costs a good part of a frame, and PyTorch's streams never end.
+    """
+    return sys.modules["torch"].cuda.current_stream(device)
 
 
-def record_use(array: Any, stream: int) -> None:
+def record_use(array: Any, device: int, stream: int) -> None:
     """Keeps PyTorch from reusing a tensor's memory on another stream before ours has passed it."""
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(array, torch.Tensor):
-        key = (array.get_device(), stream)
-        if key not in _torch_streams:
-            _torch_streams[key] = torch.cuda.current_stream(array.device)
-        array.record_stream(_torch_streams[key])
+        array.record_stream(_torch_stream(device, stream))

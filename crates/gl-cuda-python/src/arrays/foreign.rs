@@ -166,7 +166,7 @@ impl<'py> Foreign<'py> {
         match &self.place {
             Place::Host => Ok(()),
             Place::OnStream(stream) => {
-                let arguments = (&self.array, stream.protocol_number());
+                let arguments = (&self.array, gpu.device.ordinal(), stream.protocol_number());
                 libraries(py)?.call_method1(intern!(py, "record_use"), arguments)?;
                 Ok(())
             }
