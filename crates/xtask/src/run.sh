@@ -11,6 +11,9 @@ status=0
 "$here/suite" --test-threads=1 || status=1
 "$here/viewer" --headless --verify --frames 100 --out "$out/viewer.png" || status=1
 "$here/hand_over" --check --json "$out/benchmark.json" || status=1
+for cases in call sweep; do
+    "$here/hand_over" "$cases" --json "$out/benchmark-$cases.json" || status=1
+done
 for tests in c_tests cpp_tests; do
     LD_LIBRARY_PATH="$here/c/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" "$here/$tests" "$here/kernels.ptx" || status=1
 done
