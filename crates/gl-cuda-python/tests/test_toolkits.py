@@ -62,6 +62,29 @@ def test_glfw_may_be_terminated_first(screen, transport):
     assert run_toolkit("glfw", program) == RIGHT
 
 
+def test_uploads_on_glx_land_after_a_slow_kernel(screen, transport):
+    program = f"""
+        import glfw
+        import moderngl
+        from libraries import DriverArray, keep_busy, new_stream
+        from support import numbers
+        glfw.init()
+        glfw.make_context_current(glfw.create_window(*SIZE, "glfw", None, None))
+        gl = moderngl.create_context(libgl="libGL.so.1", libx11="libX11.so.6")
+        theirs = gl.buffer(numbers(0), dynamic=True)
+        buffer = gl_cuda.Interop(transport={transport!r}).adopt_buffer(theirs, (5, 3), "float32")
+        stream = new_stream()
+        older = DriverArray.of(numbers(8), stream)
+        for frame in FRAMES:
+            keep_busy(stream, seconds=0.01)
+            buffer.write(older)
+            theirs.write(numbers(9))
+            theirs.write(numbers(frame))
+            print(np.array_equal(buffer.read().numpy(), numbers(frame)))
+    """
+    assert run_toolkit("glfw", program) == RIGHT
+
+
 def test_qt_widgets_share_one_interop(screen, transport):
     program = f"""
         from PySide6.QtCore import QTimer

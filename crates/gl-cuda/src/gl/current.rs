@@ -34,6 +34,7 @@ pub(crate) struct WindowSystem {
     get_function: GetFunction,
     /// The address of one of its functions, which tells its driver.
     driver_mark: usize,
+    is_egl: bool,
     thread: Thread,
     /// Keeps these functions, and GL's own, loaded if the application unloads its window system.
     library: Arc<Library>,
@@ -52,7 +53,8 @@ impl WindowSystem {
                 }
                 let driver_mark = get_function(MARKED_FUNCTION.as_ptr()).addr();
                 let thread = Thread::current();
-                Some(Self { get_current, get_function, driver_mark, thread, library })
+                let is_egl = file.starts_with("libEGL");
+                Some(Self { get_current, get_function, driver_mark, is_egl, thread, library })
             }
         });
         found.ok_or(Error::NoGlContext)
@@ -95,6 +97,10 @@ pub(crate) struct ContextIdentity {
 impl ContextIdentity {
     pub fn thread(&self) -> Thread {
         self.window_system.thread
+    }
+
+    pub fn is_egl(&self) -> bool {
+        self.window_system.is_egl
     }
 
     /// Whether GL may be called now.

@@ -1,98 +1,14 @@
-//! Finds the Vulkan device that is GL's, by its UUIDs.
+//! The Vulkan device on GL's GPU, which all `Interop`s there share.
 
-use super::{failed, platform, release};
-use crate::types::{Error, Result, Thread, unless_exiting, watch_for_exit};
+use super::{
+    failed,
+    instance::{Driver, Instance, cannot_start},
+    platform, release,
+};
+use crate::types::{Result, Thread, unless_exiting, watch_for_exit};
 use ash::vk;
 use parking_lot::Mutex;
-use std::{
-    mem::ManuallyDrop,
-    sync::{Arc, Once, Weak},
-};
-
-/// Destroys the instance, and then unloads Vulkan.
-struct Instance {
-    raw: ash::Instance,
-    entry: ManuallyDrop<ash::Entry>,
-}
-
-fn cannot_start(reason: String) -> Error {
-    Error::System { call: "starting Vulkan", reason }
-}
-
-impl Instance {
-    fn new() -> Result<Self> {
-        // SAFETY: the loader's initialisers ask nothing of us.
-        let entry = unsafe { ash::Entry::load() }.map_err(|error| {
-            cannot_start(format!("{error}; install the Vulkan loader (libvulkan1)"))
-        })?;
-        let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_1);
-        let info = vk::InstanceCreateInfo::default().application_info(&application);
-        // SAFETY: both structures outlive the call.
-        let raw =
-            unsafe { entry.create_instance(&info, None) }.map_err(failed("vkCreateInstance"))?;
-        Ok(Self { raw, entry: ManuallyDrop::new(entry) })
-    }
-
-    /// The physical device with these UUIDs, and the size of its largest allocation.
-    fn find_device(
-        &self,
-        uuid: [u8; 16],
-        driver_uuid: [u8; 16],
-    ) -> Result<(vk::PhysicalDevice, u64)> {
-        // SAFETY: the instance is alive.
-        let devices = unsafe { self.raw.enumerate_physical_devices() };
-        for physical in devices.map_err(failed("vkEnumeratePhysicalDevices"))? {
-            let mut ids = vk::PhysicalDeviceIDProperties::default();
-            let mut limits = vk::PhysicalDeviceMaintenance3Properties::default();
-            let mut properties =
-                vk::PhysicalDeviceProperties2::default().push_next(&mut ids).push_next(&mut limits);
-            // SAFETY: the physical device is the instance's, and the structures outlive the call.
-            unsafe { self.raw.get_physical_device_properties2(physical, &mut properties) };
-            if ids.device_uuid == uuid && ids.driver_uuid == driver_uuid {
-                return Ok((physical, limits.max_memory_allocation_size));
-            }
-        }
-        Err(cannot_start(
-            "no Vulkan device is the one that draws; install NVIDIA's Vulkan driver".into(),
-        ))
-    }
-
-    /// # Safety
-    /// `physical` is this instance's.
-    unsafe fn exports_semaphores(&self, physical: vk::PhysicalDevice) -> bool {
-        let question =
-            vk::PhysicalDeviceExternalSemaphoreInfo::default().handle_type(platform::SEMAPHORE);
-        let mut answer = vk::ExternalSemaphoreProperties::default();
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.raw.get_physical_device_external_semaphore_properties(
-                physical,
-                &question,
-                &mut answer,
-            )
-        };
-        answer.external_semaphore_features.contains(vk::ExternalSemaphoreFeatureFlags::EXPORTABLE)
-    }
-}
-
-impl Drop for Instance {
-    fn drop(&mut self) {
-        // SAFETY: its device, if it has one, was destroyed first, and the entry is not used again.
-        release(|| unsafe {
-            self.raw.destroy_instance(None);
-            ManuallyDrop::drop(&mut self.entry);
-        });
-    }
-}
-
-/// Keeps NVIDIA's Vulkan driver loaded for good. Vulkan unloads its drivers with the instance, and
-/// unloading this one destroys every EGL context of the process, as the two share a core.
-fn keep_driver_loaded() {
-    if cfg!(unix) {
-        // SAFETY: Vulkan is about to load the same file.
-        std::mem::forget(unsafe { libloading::Library::new("libGLX_nvidia.so.0") }.ok());
-    }
-}
+use std::sync::{Arc, Once, Weak};
 
 pub(crate) struct Device {
     opened_on: Thread,
@@ -106,14 +22,15 @@ pub(crate) struct Device {
     instance: Instance,
 }
 
-/// The devices that are open, by their UUIDs.
-static OPEN: Mutex<Vec<([u8; 16], Weak<Device>)>> = Mutex::new(Vec::new());
+/// A GPU's UUID, and the driver that was asked for.
+type Key = ([u8; 16], Driver);
+
+static OPEN: Mutex<Vec<(Key, Weak<Device>)>> = Mutex::new(Vec::new());
 
 impl Device {
-    /// The one device that all `Interop`s on this GPU share.
-    pub fn get(uuid: [u8; 16], driver_uuid: [u8; 16]) -> Result<Arc<Self>> {
+    pub fn get(uuid: [u8; 16], driver_uuid: [u8; 16], driver: Driver) -> Result<Arc<Self>> {
         let mut open = OPEN.lock();
-        let mut on_this_gpu = open.iter().filter(|(known, _)| *known == uuid);
+        let mut on_this_gpu = open.iter().filter(|(known, _)| *known == (uuid, driver));
         if let Some(device) = on_this_gpu.find_map(|(_, device)| device.upgrade()) {
             // NVIDIA's driver can deadlock if the device is destroyed while another thread destroys
             // its GL context. So once several GL threads have used it, it stays for good.
@@ -122,16 +39,23 @@ impl Device {
             }
             return Ok(device);
         }
-        let device = Arc::new(unless_exiting(|| Self::open(uuid, driver_uuid))?);
-        static EXIT_HANDLER: Once = Once::new();
-        watch_for_exit(&EXIT_HANDLER);
-        open.push((uuid, Arc::downgrade(&device)));
+        let open_on = |driver| unless_exiting(|| Self::open(uuid, driver_uuid, driver));
+        let device = Arc::new(match open_on(driver) {
+            // Memory is shared just as well through the other core.
+            Err(error) if driver != Driver::Installed => {
+                log::debug!("the Vulkan driver in NVIDIA's EGL cannot be used: {error}");
+                open_on(Driver::Installed)?
+            }
+            opened => opened?,
+        });
+        static EXIT_HANDLERS: [Once; 2] = [const { Once::new() }; 2];
+        watch_for_exit(&EXIT_HANDLERS[driver as usize]);
+        open.push(((uuid, driver), Arc::downgrade(&device)));
         Ok(device)
     }
 
-    fn open(uuid: [u8; 16], driver_uuid: [u8; 16]) -> Result<Self> {
-        keep_driver_loaded();
-        let instance = Instance::new()?;
+    fn open(uuid: [u8; 16], driver_uuid: [u8; 16], driver: Driver) -> Result<Self> {
+        let instance = Instance::new(driver)?;
         let (physical, max_allocation) = instance.find_device(uuid, driver_uuid)?;
         // SAFETY: the physical device is the instance's, and every structure that is passed
         // outlives its call.

@@ -5,10 +5,12 @@
 //! `unless_exiting`.
 
 mod device;
+mod instance;
 mod memory;
 mod semaphore;
 
 pub(crate) use device::Device;
+pub(crate) use instance::Driver;
 pub(crate) use memory::Needs;
 pub(crate) use semaphore::Semaphore;
 

@@ -222,14 +222,13 @@ impl OpenGl {
             && self.shared.is_untried()
             && let Err(error) = self.shared()
         {
-            log::info!("each hand-back of a buffer costs one more GL call, since {error}");
+            log::info!("NVIDIA's GL may swap two uploads in a row to one buffer, since {error}");
         }
     }
 
-    /// Keeps the user's next uploads behind a hand-back, where Vulkan has not seen to that.
+    /// Keeps the user's next upload behind a hand-back. Nothing tells whether Vulkan has seen to
+    /// that, so this is always done.
     pub(crate) fn order_uploads<'a>(&self, objects: impl Iterator<Item = &'a Object<Self>>) {
-        if !self.shared.has_succeeded() {
-            self.with_buffer_names(objects, |names| self.gl.order_uploads(names));
-        }
+        self.with_buffer_names(objects, |names| self.gl.order_uploads(names));
     }
 }

@@ -136,12 +136,8 @@ impl<T> Default for Verdict<T> {
 }
 
 impl<T> Verdict<T> {
-    pub fn has_succeeded(&self) -> bool {
-        self.success.get().is_some()
-    }
-
     pub fn is_untried(&self) -> bool {
-        !self.has_succeeded() && self.failure.borrow().is_none()
+        self.success.get().is_none() && self.failure.borrow().is_none()
     }
 
     pub fn get_or_try(&self, attempt: impl FnOnce() -> Result<T>) -> Result<&T> {

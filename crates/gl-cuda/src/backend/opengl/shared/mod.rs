@@ -12,7 +12,7 @@ use super::{
 use crate::{
     storage::{Memory, Storage},
     types::{ImageShape, Result, Shape, Target, Transport},
-    vulkan::{Device, Needs},
+    vulkan::{Device, Driver, Needs},
 };
 use std::sync::Arc;
 
@@ -32,7 +32,8 @@ impl SharedTransport {
                 Transport::Shared.unavailable("GL and CUDA give different UUIDs for the GPU")
             );
         }
-        let device = Device::get(device_uuid, driver_uuid)?;
+        let driver = Driver::beside_gl(backend.gl.identity.is_egl());
+        let device = Device::get(device_uuid, driver_uuid, driver)?;
         Ok(Self { pool: Pool::default(), proofs: Proofs::default(), device })
     }
 
