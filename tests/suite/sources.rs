@@ -234,17 +234,14 @@ fn benchmark_checks_its_results() -> Result<()> {
         "--bench",
         "hand_over",
     ]))?;
-    let json = tempfile::NamedTempFile::new()?;
-    programs::succeeds(
-        Command::new(xtask::find(&built, "hand_over")?)
-            .args(["--smoke", "1080p", "--json"])
-            .arg(json.path()),
-    )?;
-    let report: serde_json::Value = serde_json::from_reader(json.reopen()?)?;
-    assert!(
-        report["results"]
-            .as_array()
-            .is_some_and(|rows| rows.len() > 10 && rows.iter().all(|row| row["verified"] == true))
-    );
+    let benchmark = xtask::find(&built, "hand_over")?;
+    for cases in ["1080p", "call/pixels", "sweep/small/Tex2d/"] {
+        let json = tempfile::NamedTempFile::new()?;
+        let mut smoke = Command::new(&benchmark);
+        programs::succeeds(smoke.args(["--smoke", cases, "--json"]).arg(json.path()))?;
+        let report: serde_json::Value = serde_json::from_reader(json.reopen()?)?;
+        let rows = report["results"].as_array().expect("the report has a list of results");
+        assert!(rows.len() > 10 && rows.iter().all(|row| row["verified"] == true), "{cases}");
+    }
     Ok(())
 }

@@ -31,9 +31,11 @@ pub fn cases() -> Vec<Case> {
     let sizes =
         [[4, 4], [333, 77]].map(|size| (Extent::from(size).to_string(), Format::Rgba8, size));
     for (name, format, size) in formats.chain(sizes) {
-        cases.push(Case::new(format!("call/pixels/{name}"), &["raw", "shared"], move |gpu, it| {
-            pixels(gpu, it, format, size)
-        }));
+        cases.push(Case::new(
+            format!("call/pixels/{name}"),
+            &["raw", "default"],
+            move |gpu, it| pixels(gpu, it, format, size),
+        ));
     }
     cases
 }
@@ -117,13 +119,18 @@ fn copy_image(
 
 /// A buffer goes to a texture and from there to another buffer, eight times for each wait.
 fn pixels(gpu: &Gpu, variant: &str, format: Format, size: [u32; 2]) -> Result<Timing> {
-    let interop = gpu.interop_for("shared")?;
+    let interop = &gpu.interop;
     let texture = Object::texture(gpu, Target::Tex2d, format, size)?;
     let layout = format.gl_format_and_type();
     let mut from = interop.create_pixel_buffer(format, size)?;
     let mut to = interop.create_pixel_buffer(format, size)?;
     let bytes = from.info().bytes;
-    interop.map(&gpu.stream, &mut from)?.get().write(&vec![0x22; bytes])?;
+    let texel = match format {
+        // These are floats to CUDA, and 24 bits would round such a small one to 0.
+        Format::Depth24 | Format::Depth24Stencil8 => 1f32.to_ne_bytes().to_vec(),
+        _ => vec![0x22; format.texel_bytes()],
+    };
+    interop.map(&gpu.stream, &mut from)?.get().write(&texel.repeat(bytes / texel.len()))?;
     let mut once = || -> Result<()> {
         if variant == "raw" {
             unpack(
@@ -145,5 +152,7 @@ fn pixels(gpu: &Gpu, variant: &str, format: Format, size: [u32; 2]) -> Result<Ti
         Ok(timed(|| (0..8).try_for_each(|_| once()).and_then(|()| gpu.finish()))?.1 / 8)
     })?;
     let seen = interop.map(&gpu.stream, &mut to)?.get().read()?;
-    Ok(timing.verified(seen.chunks(format.texel_bytes()).all(|texel| texel[0] == 0x22)))
+    // GL does not store the padding.
+    let kept = if format.is_padded() { texel.len() / 4 * 3 } else { texel.len() };
+    Ok(timing.verified(seen.chunks(texel.len()).all(|it| it[..kept] == texel[..kept])))
 }
