@@ -9,10 +9,15 @@ use std::{
 /// Names a folder that has the programs already, as a bundle does.
 pub const FOLDER: &str = "GL_CUDA_PROGRAMS";
 
-/// The folder with the examples and the simulator, built now unless [`FOLDER`] names one.
+/// The folder with the examples and the simulator. They are built now, unless [`FOLDER`] names one
+/// or this program lies in a bundle.
 pub(crate) fn build() -> Result<PathBuf> {
     if let Some(folder) = std::env::var_os(FOLDER) {
         return Ok(folder.into());
+    }
+    let own_folder = std::env::current_exe()?.with_file_name("");
+    if own_folder.join(format!("doctor{}", std::env::consts::EXE_SUFFIX)).exists() {
+        return Ok(own_folder);
     }
     let mut build = xtask::cargo();
     build

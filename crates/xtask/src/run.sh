@@ -3,7 +3,7 @@
 #   run [FOLDER]    each benchmark's JSON, and the pictures, go to FOLDER (default: here)
 here=$(dirname "$(readlink -f "$0")")
 out=${1:-.}
-export GL_CUDA_REQUIRE_GPU=1 GL_CUDA_PROGRAMS="$here"
+export GL_CUDA_REQUIRE_GPU=1
 tar -xzf "$here/more.tar.gz" -C "$here" || exit
 status=0
 "$here/doctor" || exit
