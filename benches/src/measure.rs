@@ -2,7 +2,10 @@
 
 use crate::gpu::Gpu;
 use anyhow::Result;
-use gl_cuda::glow::{self, HasContext};
+use gl_cuda::{
+    Format,
+    glow::{self, HasContext},
+};
 use std::{
     collections::VecDeque,
     time::{Duration, Instant},
@@ -113,4 +116,20 @@ pub fn pattern(bytes: usize) -> Vec<u8> {
     let mut pattern = period.repeat(bytes.div_ceil(period.len()));
     pattern.truncate(bytes);
     pattern
+}
+
+/// A texel that every GL stores exactly, for a `byte` of 0x11, 0x22 or 0x33.
+pub fn texel(format: Format, byte: u8) -> Vec<u8> {
+    match format {
+        // These are floats to CUDA, and 24 bits would round such a small one to 0.
+        Format::Depth24 | Format::Depth24Stencil8 => f32::from(byte % 2).to_ne_bytes().to_vec(),
+        _ => vec![byte; format.texel_bytes()],
+    }
+}
+
+/// Whether `seen` holds only that texel, but for the padding, which GL does not store.
+pub fn is_filled_with(seen: &[u8], format: Format, byte: u8) -> bool {
+    let texel = texel(format, byte);
+    let kept = if format.is_padded() { texel.len() / 4 * 3 } else { texel.len() };
+    seen.chunks(texel.len()).all(|it| it[..kept] == texel[..kept])
 }

@@ -6,7 +6,7 @@
 use crate::{
     Case,
     gpu::Gpu,
-    measure::{Timing, micros, percentile},
+    measure::{Timing, is_filled_with, micros, percentile, texel},
     raw::{Object, Registered},
     report::Row,
 };
@@ -145,7 +145,7 @@ fn time(
     Ok(Timing::of(vec![each], vec![0.0]).verified(has_run))
 }
 
-/// Sends the last row to CUDA, and another back. Every format holds bytes of 0x11 to 0x33.
+/// Sends the last row to CUDA, and another back.
 fn carries_a_row(
     gpu: &Gpu,
     interop: &dynamic::Interop,
@@ -157,17 +157,7 @@ fn carries_a_row(
     let name = object.name();
     let place = target.map_or(GlImage::Renderbuffer(name), |_| GlImage::Texture(name));
     let place = place.region(last_row);
-    let row = |byte: u8| match format {
-        Format::Depth24 | Format::Depth24Stencil8 => {
-            f32::from(byte % 2).to_ne_bytes().repeat(size.width as usize)
-        }
-        _ => vec![byte; size.width as usize * format.texel_bytes()],
-    };
-    let is_row = |seen: &[u8], byte| {
-        let texel = format.texel_bytes();
-        let kept = if format.is_padded() { texel / 4 * 3 } else { texel };
-        seen.chunks(texel).zip(row(byte).chunks(texel)).all(|(a, b)| a[..kept] == b[..kept])
-    };
+    let row = |byte| texel(format, byte).repeat(size.width as usize);
     let pixels = interop.create_pixel_buffer(format, [size.width, 1].into(), Default::default())?;
     let map = |object| interop.map(&stream, &[(object, AccessMode::ReadWrite)]);
     let mut in_cuda = row(0);
@@ -181,7 +171,7 @@ fn carries_a_row(
     mapping.unmap()?;
     pixels.read_from(place)?;
     map(&pixels)?.view(0)?.read_bytes(0, &mut in_gl)?;
-    Ok(is_row(&in_cuda, 0x11) && is_row(&in_gl, 0x22))
+    Ok(is_filled_with(&in_cuda, format, 0x11) && is_filled_with(&in_gl, format, 0x22))
 }
 
 /// For each size and variant: the typical time, and the slowest cases.

@@ -119,17 +119,15 @@ fn copy_image(
 
 /// A buffer goes to a texture and from there to another buffer, eight times for each wait.
 fn pixels(gpu: &Gpu, variant: &str, format: Format, size: [u32; 2]) -> Result<Timing> {
+    // An odd byte gives 24-bit depths of 1, which a zeroed buffer does not hold already.
+    const BYTE: u8 = 0x11;
     let interop = &gpu.interop;
     let texture = Object::texture(gpu, Target::Tex2d, format, size)?;
     let layout = format.gl_format_and_type();
     let mut from = interop.create_pixel_buffer(format, size)?;
     let mut to = interop.create_pixel_buffer(format, size)?;
     let bytes = from.info().bytes;
-    let texel = match format {
-        // These are floats to CUDA, and 24 bits would round such a small one to 0.
-        Format::Depth24 | Format::Depth24Stencil8 => 1f32.to_ne_bytes().to_vec(),
-        _ => vec![0x22; format.texel_bytes()],
-    };
+    let texel = measure::texel(format, BYTE);
     interop.map(&gpu.stream, &mut from)?.get().write(&texel.repeat(bytes / texel.len()))?;
     let mut once = || -> Result<()> {
         if variant == "raw" {
@@ -152,7 +150,5 @@ fn pixels(gpu: &Gpu, variant: &str, format: Format, size: [u32; 2]) -> Result<Ti
         Ok(timed(|| (0..8).try_for_each(|_| once()).and_then(|()| gpu.finish()))?.1 / 8)
     })?;
     let seen = interop.map(&gpu.stream, &mut to)?.get().read()?;
-    // GL does not store the padding.
-    let kept = if format.is_padded() { texel.len() / 4 * 3 } else { texel.len() };
-    Ok(timing.verified(seen.chunks(texel.len()).all(|it| it[..kept] == texel[..kept])))
+    Ok(timing.verified(measure::is_filled_with(&seen, format, BYTE)))
 }
