@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
     process::Command,
 };
-use xtask::{artifacts, cargo, find, run, target_dir};
+use xtask::{artifacts, cargo, find, run};
 
 const PROGRAMS: &[&str] = &["doctor", "suite", "hand_over"];
 /// These are packed, which keeps the folder within its limit.
@@ -40,10 +40,7 @@ pub fn make() -> Result<()> {
         artifacts(cargo().args(["build", "--release", "--workspace"]).args(targets))
     };
     let built = [build(&[])?, build(&["--test", "suite", "--bench", "hand_over"])?].concat();
-    let folder = target_dir()?.join("bundle");
-    if folder.exists() {
-        fs::remove_dir_all(&folder)?;
-    }
+    let folder = crate::fresh_path("bundle")?;
     fs::create_dir_all(&folder)?;
     copy(&built, PROGRAMS, &folder)?;
     fs::copy(xtask::root().join("crates/xtask/src/run.sh"), folder.join("run"))?;

@@ -162,15 +162,32 @@ fn build(package: &str) -> Result<Vec<(String, PathBuf)>> {
     artifacts(cargo().args(["build", "--release", "--package", package]))
 }
 
-/// The result must outlive the program.
-fn simulate_if_needed(program: &mut Command, kernels: &[PathBuf]) -> Result<Option<Staged>> {
+/// The simulator in cargo's `profile`, unless there is a GPU. It must outlive its programs.
+fn simulator_if_needed(profile: &str) -> Result<Option<Staged>> {
     let Some(reason) = missing_gpu() else { return Ok(None) };
     eprintln!(
         "There is no NVIDIA GPU ({reason}), so this runs on the simulator. Its speed means nothing."
     );
-    let staged =
-        Staged::new(&find(&build("gl-cuda-sim")?, "gl_cuda_sim")?)?.with_kernels(kernels)?;
-    staged.apply(program).map(|()| Some(staged))
+    let built =
+        artifacts(cargo().args(["build", "--profile", profile, "--package", "gl-cuda-sim"]))?;
+    Staged::new(&find(&built, "gl_cuda_sim")?).map(Some)
+}
+
+/// The result must outlive the program.
+fn simulate_if_needed(program: &mut Command, kernels: &[PathBuf]) -> Result<Option<Staged>> {
+    let Some(staged) = simulator_if_needed("release")? else { return Ok(None) };
+    let staged = staged.with_kernels(kernels)?;
+    staged.apply(program)?;
+    Ok(Some(staged))
+}
+
+/// A path under the target folder, with nothing left at it from an earlier run.
+fn fresh_path(name: &str) -> Result<PathBuf> {
+    let folder = xtask::target_dir()?.join(name);
+    if folder.exists() {
+        std::fs::remove_dir_all(&folder)?;
+    }
+    Ok(folder)
 }
 
 fn test(require_gpu: bool, only_python: bool, suite_arguments: &[OsString]) -> Result<()> {

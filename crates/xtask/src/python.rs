@@ -1,6 +1,6 @@
 //! Builds the Python package's wheel, tests it, and packs it for a GPU machine.
 
-use crate::packages;
+use crate::{packages, simulator_if_needed};
 use anyhow::{Context, Result, ensure};
 use std::{
     ffi::OsString,
@@ -8,11 +8,7 @@ use std::{
     path::{Path, PathBuf},
     process::Command,
 };
-use xtask::{
-    artifacts, cargo, find, root, run,
-    simulator::{Staged, missing_gpu},
-    target_dir,
-};
+use xtask::{cargo, root, run, target_dir};
 
 const SYSTEM_PACKAGES: &[&str] = &["python3-venv", "libx11-6"];
 
@@ -76,11 +72,7 @@ pub fn test(pytest_arguments: &[OsString]) -> Result<()> {
     pytest.args(["--auto-servernum", "--server-args=-screen 0 1280x900x24"]);
     pytest.arg(environment.python()).args(["-B", "-m", "pytest", "-p", "no:cacheprovider"]);
     pytest.args(pytest_arguments).env_remove("WAYLAND_DISPLAY").current_dir(package());
-    let simulator = missing_gpu().map(|_| {
-        let built = artifacts(cargo().args(["build", "--package", "gl-cuda-sim"]))?;
-        Staged::new(&find(&built, "gl_cuda_sim")?)
-    });
-    let simulator = simulator.transpose()?;
+    let simulator = simulator_if_needed("dev")?;
     match &simulator {
         Some(simulator) => simulator.apply(&mut pytest)?,
         // Xvfb's windows would otherwise be drawn by Mesa.

@@ -7,8 +7,7 @@ export GL_CUDA_REQUIRE_GPU=1
 tar -xzf "$here/more.tar.gz" -C "$here" || exit
 status=0
 "$here/doctor" || exit
-# Processes that share the GPU wait for each other's time slices.
-"$here/suite" --test-threads=1 || status=1
+"$here/suite" || status=1
 "$here/viewer" --headless --verify --frames 100 --out "$out/viewer.png" || status=1
 "$here/hand_over" --check --json "$out/benchmark.json" || status=1
 for cases in call sweep; do

@@ -1,8 +1,7 @@
 //! Installs the C interface, and builds and runs its tests and its C example as a user would.
 
 use super::{header, install::install, source};
-use crate::packages;
-use anstream::eprintln;
+use crate::{fresh_path, packages, simulator_if_needed};
 use anyhow::{Result, ensure};
 use std::{
     collections::BTreeSet,
@@ -11,11 +10,7 @@ use std::{
     path::{Path, PathBuf},
     process::Command,
 };
-use xtask::{
-    artifacts, cargo, find, output, root, run,
-    simulator::{Staged, missing_gpu},
-    target_dir,
-};
+use xtask::{output, root, run};
 
 /// Build tools, and the headers of GL and EGL.
 pub const PACKAGES: &[&str] = &["cmake", "make", "pkg-config", "libegl-dev", "libgl-dev"];
@@ -25,14 +20,6 @@ const TEST_PROGRAMS: [&str; 2] = ["c_tests", "cpp_tests"];
 /// The tests launch the suite's kernels, which the simulator has built in.
 fn kernels() -> PathBuf {
     root().join("tests/src/kernels.ptx")
-}
-
-fn empty_folder(name: &str) -> Result<PathBuf> {
-    let folder = target_dir()?.join(name);
-    if folder.exists() {
-        fs::remove_dir_all(&folder)?;
-    }
-    Ok(folder)
 }
 
 /// Builds one of the crate's CMake projects beside `prefix`, and returns the folder of its programs.
@@ -99,18 +86,11 @@ fn check_exports(library: &Path, table: &str) -> Result<()> {
     Ok(())
 }
 
-fn simulator_if_needed() -> Result<Option<Staged>> {
-    let Some(reason) = missing_gpu() else { return Ok(None) };
-    eprintln!("There is no NVIDIA GPU ({reason}), so the C programs run on the simulator.");
-    let built = artifacts(cargo().args(["build", "--package", "gl-cuda-sim"]))?;
-    Staged::new(&find(&built, "gl_cuda_sim")?).map(Some)
-}
-
 /// Tests on this system, and on its GPU if it has one.
 pub fn test() -> Result<()> {
     packages::ensure(&[packages::DEMO, PACKAGES])?;
     header::check()?;
-    let prefix = empty_folder("c")?.join("prefix");
+    let prefix = fresh_path("c")?.join("prefix");
     let files = install(&prefix, "dev", None)?;
     let programs = build_with_cmake("tests", &prefix, &[])?;
     build_with_cmake("examples", &prefix, &[])?;
@@ -125,7 +105,7 @@ pub fn test() -> Result<()> {
         examples.push(build_with_pkg_config(&prefix, "planes_static", archive)?);
     }
 
-    let simulator = simulator_if_needed()?;
+    let simulator = simulator_if_needed("dev")?;
     let start = |command: &mut Command| {
         match &simulator {
             Some(staged) => staged.apply(command)?,
@@ -143,7 +123,7 @@ pub fn test() -> Result<()> {
 /// Builds with MinGW for `target`. `wine` makes a command that runs the arguments added to it.
 pub fn test_under_wine(target: &str, simulator: &Path, wine: impl Fn() -> Command) -> Result<()> {
     packages::ensure(&[PACKAGES])?;
-    let prefix = empty_folder("c-windows")?.join("prefix");
+    let prefix = fresh_path("c-windows")?.join("prefix");
     install(&prefix, "dev", Some(target))?;
     let mingw = [
         "-DCMAKE_SYSTEM_NAME=Windows",
