@@ -69,7 +69,8 @@ impl Gl {
             self.rebind(target, self.restorable(target, users_texture));
             return Ok(target);
         }
-        for (target, _) in TEXTURE_TARGETS {
+        // The first target is the 2D one, which has been tried.
+        for &(target, _) in &TEXTURE_TARGETS[1..] {
             if has_target(target) {
                 return Ok(target);
             }

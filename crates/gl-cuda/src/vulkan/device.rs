@@ -40,14 +40,16 @@ impl Device {
             return Ok(device);
         }
         let open_on = |driver| unless_exiting(|| Self::open(uuid, driver_uuid, driver));
-        let device = Arc::new(match open_on(driver) {
-            // Memory is shared just as well through the other core.
+        let device = match open_on(driver) {
+            // The installed driver shares memory just as well. Only the order of uploads is lost.
             Err(error) if driver != Driver::Installed => {
                 log::debug!("the Vulkan driver in NVIDIA's EGL cannot be used: {error}");
                 open_on(Driver::Installed)?
             }
             opened => opened?,
-        });
+        };
+        let device = Arc::new(device);
+        // Each driver has an exit handler of its own, which ours must precede.
         static EXIT_HANDLERS: [Once; 2] = [const { Once::new() }; 2];
         watch_for_exit(&EXIT_HANDLERS[driver as usize]);
         open.push(((uuid, driver), Arc::downgrade(&device)));

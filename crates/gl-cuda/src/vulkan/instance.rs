@@ -6,8 +6,9 @@ use ash::vk;
 use libloading::Library;
 use std::mem::ManuallyDrop;
 
-/// On Linux, NVIDIA's EGL and GLX each have a core of their own, with a Vulkan driver in it. GL keeps
-/// its uploads in order only once Vulkan has started in the same core.
+/// On Linux, NVIDIA's EGL and GLX each load a core library of their own (`libnvidia-eglcore` and
+/// `libnvidia-glcore`), with a Vulkan driver in it. GL keeps its uploads in order only once Vulkan
+/// has started in the same one.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Driver {
     /// The one that Vulkan's loader finds: GLX's if there is an X display, and otherwise EGL's.
@@ -115,7 +116,8 @@ fn open_loader() -> Result<ash::Entry> {
         .map_err(|error| cannot_start(format!("{error}; install the Vulkan loader (libvulkan1)")))
 }
 
-/// Opens the driver as a loader would. The loaders of Debian 12 and Ubuntu 22.04 cannot be given one.
+/// Calls the driver with no loader between, since those of Debian 12 and Ubuntu 22.04 do not let a
+/// program choose its driver.
 fn open_egl_driver() -> Result<ash::Entry> {
     type Negotiate = unsafe extern "system" fn(version: *mut u32) -> vk::Result;
     let unusable = |error: libloading::Error| cannot_start(error.to_string());
@@ -125,7 +127,8 @@ fn open_egl_driver() -> Result<ash::Entry> {
     // SAFETY: these are the signatures in that interface, and the library stays loaded.
     unsafe {
         let negotiate = library.get::<Negotiate>("vk_icdNegotiateLoaderICDInterfaceVersion");
-        let agreed = negotiate.map_err(unusable)?(&mut version);
+        let negotiate = negotiate.map_err(unusable)?;
+        let agreed = negotiate(&mut version);
         agreed.result().map_err(failed("vk_icdNegotiateLoaderICDInterfaceVersion"))?;
         let get_instance_proc_addr = *library.get("vk_icdGetInstanceProcAddr").map_err(unusable)?;
         Ok(ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr }))
