@@ -37,8 +37,10 @@ fn change_slot(
     step: impl FnOnce(&mut CudaEnd) -> Result,
 ) -> glcuda_status {
     call(|| {
-        let glcuda_cuda_end { views, inner } = &mut *handles::get_mut(end)?;
-        step(inner).inspect(|()| views.recall())
+        let mut end = handles::get_mut(end)?;
+        step(&mut end.inner)?;
+        end.views.recall();
+        Ok(())
     })
 }
 

@@ -31,7 +31,7 @@ impl glcuda_gl_end {
 }
 
 /// Runs a call after which the end holds another slot, or none.
-fn leave_slot(end: *mut glcuda_gl_end, step: impl FnOnce(&mut GlEnd) -> Result) -> glcuda_status {
+fn change_slot(end: *mut glcuda_gl_end, step: impl FnOnce(&mut GlEnd) -> Result) -> glcuda_status {
     call(|| {
         let mut end = handles::get_mut(end)?;
         step(&mut end.inner)?;
@@ -52,7 +52,7 @@ pub extern "C" fn glcuda_gl_end_acquire(
     gl_end: *mut glcuda_gl_end,
     timeout_ns: u64,
 ) -> glcuda_status {
-    leave_slot(gl_end, |end| in_time(end.acquire(timeout(timeout_ns))?))
+    change_slot(gl_end, |end| in_time(end.acquire(timeout(timeout_ns))?))
 }
 
 /// Sends the slot to CUDA, with a number of yours. `sequence` may be null.
@@ -62,7 +62,7 @@ pub extern "C" fn glcuda_gl_end_publish(
     value: u64,
     sequence: Option<&mut MaybeUninit<u64>>,
 ) -> glcuda_status {
-    leave_slot(gl_end, |end| {
+    change_slot(gl_end, |end| {
         write_optional(sequence, end.publish(value)?);
         Ok(())
     })
@@ -76,7 +76,7 @@ pub extern "C" fn glcuda_gl_end_receive(
     timeout_ns: u64,
     frame: Option<&mut MaybeUninit<glcuda_frame>>,
 ) -> glcuda_status {
-    leave_slot(gl_end, |end| {
+    change_slot(gl_end, |end| {
         let received = end.receive(timeout(timeout_ns))?.ok_or_else(Failure::timeout)?;
         write_optional(frame, received.into());
         Ok(())
@@ -86,7 +86,7 @@ pub extern "C" fn glcuda_gl_end_receive(
 /// Gives up the slot that the end holds, if any. One that was being filled is not published.
 #[unsafe(no_mangle)]
 pub extern "C" fn glcuda_gl_end_release(gl_end: *mut glcuda_gl_end) -> glcuda_status {
-    leave_slot(gl_end, |end| Ok(end.release()?))
+    change_slot(gl_end, |end| Ok(end.release()?))
 }
 
 /// Lends a handle for the object at `index` of the slot that the end holds, until it leaves that

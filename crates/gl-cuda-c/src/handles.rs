@@ -1,6 +1,6 @@
 //! The table of live handles.
 //!
-//! A handle is a number in a pointer's clothes, and no number is used twice. So one that was
+//! A handle is a number that is cast to a pointer, and no number is used twice. So one that was
 //! destroyed, or is of another type, is an error and not a dangling pointer.
 
 use crate::{

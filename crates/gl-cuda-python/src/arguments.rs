@@ -139,14 +139,14 @@ fn gl_number(object: &Bound<'_, PyAny>) -> Result<u32> {
 }
 
 fn named(number: u32, kind: Kind) -> Result<GlName> {
-    GlName::new(number).ok_or_else(|| Error::argument(format!("no {} is 0", name_of(kind))))
+    GlName::new(number).ok_or_else(|| Error::argument(format!("no {} is 0", kind.name())))
 }
 
 /// The name of an object that must be of this kind.
 pub fn gl_name(object: &Bound<'_, PyAny>, kind: Kind) -> Result<GlName> {
     if let Some(actual) = Kind::of(object)?.filter(|&actual| actual != kind) {
-        let (kind, actual) = (name_of(kind), name_of(actual));
-        return Err(Error::wrong_type(format!("a {kind} was expected, and this is a {actual}")));
+        let message = format!("a {} was expected, and this is a {}", kind.name(), actual.name());
+        return Err(Error::wrong_type(message));
     }
     named(gl_number(object)?, kind)
 }

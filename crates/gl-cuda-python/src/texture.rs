@@ -20,7 +20,6 @@ use std::sync::Arc;
 #[pyclass(frozen, weakref, module = "gl_cuda")]
 pub struct Texture {
     handle: Resource<Arc<Handle>>,
-    is_adopted: bool,
     /// The last write that succeeded.
     proven_write: Mutex<Option<(Form, Options)>>,
 }
@@ -28,11 +27,7 @@ pub struct Texture {
 impl Texture {
     pub fn new(handle: Handle) -> Self {
         let session = handle.session.clone();
-        Self {
-            is_adopted: handle.adopted.is_some(),
-            handle: session.child("Texture", Arc::new(handle)),
-            proven_write: Mutex::default(),
-        }
+        Self { handle: session.child("Texture", Arc::new(handle)), proven_write: Mutex::default() }
     }
 
     pub fn image(&self) -> Result<GlImage> {
@@ -76,7 +71,7 @@ impl Texture {
             call(array.py(), || {
                 // A write that is refused must lose nothing, so the old texels are only discarded
                 // for one that is known to fit. An adopted texture may have changed since.
-                let fits = !self.is_adopted && *self.proven_write.lock() == write;
+                let fits = handle.adopted.is_none() && *self.proven_write.lock() == write;
                 let access = if fits { AccessMode::WriteDiscard } else { AccessMode::ReadWrite };
                 let mapping = handle.map(stream, access)?;
                 // SAFETY: the input holds the tensor until the stream has passed this.
