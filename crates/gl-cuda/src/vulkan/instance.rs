@@ -19,8 +19,7 @@ pub(crate) enum Driver {
 impl Driver {
     /// The one in the core that serves a GL context.
     pub fn beside_gl(is_egl: bool) -> Self {
-        let has_x_display = cfg!(unix) && std::env::var_os("DISPLAY").is_some();
-        if is_egl && has_x_display { Self::Egl } else { Self::Installed }
+        if cfg!(unix) && is_egl { Self::Egl } else { Self::Installed }
     }
 }
 
