@@ -6,6 +6,7 @@ pub mod kernels;
 #[cfg(doctest)]
 mod manual;
 pub mod observe;
+pub mod part;
 pub mod pattern;
 pub mod programs;
 pub mod rig;

@@ -18,6 +18,7 @@ use gl_cuda_tests::{
     gl_objects::Level,
     observe::{self, Usage},
     on,
+    part::Part,
     rig::build,
     simulator,
 };
@@ -83,7 +84,7 @@ fn drop_in_order(rig: &Rig, mut order: usize) -> Result<()> {
 
 const ORDERS: usize = 2 * 5040;
 
-fn drop_in_orders(rig: &Rig, step: usize) -> Result<()> {
+fn drop_in_orders(rig: &Rig, part: Part) -> Result<()> {
     // A registration cannot be undone once its GL context has gone. All else must go.
     simulator::expect_leftovers();
     let live = || {
@@ -91,7 +92,7 @@ fn drop_in_orders(rig: &Rig, step: usize) -> Result<()> {
         simulator::control("live-objects", 0) - simulator::control("abandoned", 0)
     };
     let before = simulator::is_loaded().then(live);
-    for order in (0..ORDERS).step_by(step) {
+    for order in part.of(0..ORDERS) {
         drop_in_order(rig, order)?;
         assert_eq!(simulator::is_loaded().then(live), before, "order {order}");
     }
@@ -100,11 +101,11 @@ fn drop_in_orders(rig: &Rig, step: usize) -> Result<()> {
 }
 
 fn things_drop_in_any_order(rig: &Rig) -> Result<()> {
-    drop_in_orders(rig, 401)
+    drop_in_orders(rig, Part { index: 0, count: 401 })
 }
 
 fn things_drop_in_every_order(rig: &Rig) -> Result<()> {
-    drop_in_orders(rig, 1)
+    drop_in_orders(rig, Part::chosen()?)
 }
 
 fn new_gl_context_is_not_taken_for_a_dead_one(rig: &Rig) -> Result<()> {

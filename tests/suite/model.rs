@@ -4,7 +4,7 @@ use gl_cuda::{
     Buffer, BufferOptions, Error, ObjectId, ObjectState, Transport,
     headless::{Headless, Profile},
 };
-use gl_cuda_tests::{Result, Rig, Setup, Test, bare, pattern};
+use gl_cuda_tests::{Result, Rig, Setup, Test, bare, part::Part, pattern};
 
 pub const TESTS: &[Test] =
     &[bare!(registry_follows_the_model), bare!(registry_follows_the_model_for_long).long()];
@@ -13,9 +13,10 @@ fn registry_follows_the_model() -> Result<()> {
     (0..3).try_for_each(|seed| run(seed, 2000))
 }
 
-/// `GL_CUDA_MODEL_STEPS` shortens it.
+/// Each part is a shorter history, with a seed of its own.
 fn registry_follows_the_model_for_long() -> Result<()> {
-    run(99, std::env::var("GL_CUDA_MODEL_STEPS").map_or(Ok(1_000_000), |steps| steps.parse())?)
+    let part = Part::chosen()?;
+    run(99 + part.index as u64, part.of(0..1_000_000).count())
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -4,7 +4,7 @@ use super::{
     case::{Case, Ending},
     program::{CASE, REACHED},
 };
-use gl_cuda_tests::{Result, Rig, Test, bare, on, simulator, skip};
+use gl_cuda_tests::{Result, Rig, Test, bare, on, part::Part, simulator, skip};
 use std::{
     process::{Command, Stdio},
     time::{Duration, Instant},
@@ -124,8 +124,8 @@ fn handles_can_sit_idle_through_a_reset(_: &Rig) -> Result<()> {
 
 fn every_ending_is_clean_at_every_point(rig: &Rig) -> Result<()> {
     let words = std::env::var(FILTER).unwrap_or_default();
-    let mut cases = Case::all(rig.transport());
-    cases.retain(|case| case.matches(&words));
+    let named = Case::all(rig.transport()).into_iter().filter(|case| case.matches(&words));
+    let cases: Vec<_> = Part::chosen()?.of(named).collect();
     if cases.is_empty() {
         return skip(format!("{FILTER} names no case on this transport"));
     }
