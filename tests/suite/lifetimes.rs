@@ -22,7 +22,7 @@ use gl_cuda_tests::{
     rig::build,
     simulator,
 };
-use std::any::Any;
+use std::{any::Any, time::Instant};
 
 pub const TESTS: &[Test] = &[
     on!(each, things_drop_in_any_order).alone(),
@@ -66,17 +66,19 @@ fn drop_in_order(rig: &Rig, mut order: usize) -> Result<()> {
     }
     order /= 2;
 
-    let mut things: Vec<Box<dyn Any>> = vec![
-        Box::new(texture),
-        Box::new(gl_end),
-        Box::new(cuda_end),
-        Box::new(interop),
-        Box::new(stream),
-        Box::new(cuda),
-        Box::new(context),
+    let mut things: Vec<(&str, Box<dyn Any>)> = vec![
+        ("the texture", Box::new(texture)),
+        ("the GL end", Box::new(gl_end)),
+        ("the CUDA end", Box::new(cuda_end)),
+        ("the Interop", Box::new(interop)),
+        ("the stream", Box::new(stream)),
+        ("the CUDA context", Box::new(cuda)),
+        ("the GL context", Box::new(context)),
     ];
     for count in (1..=things.len()).rev() {
-        drop(things.remove(order % count));
+        let (name, thing) = things.remove(order % count);
+        eprintln!("  {name} drops");
+        drop(thing);
         order /= count;
     }
     Ok(rig.context.make_current()?)
@@ -92,7 +94,10 @@ fn drop_in_orders(rig: &Rig, part: Part) -> Result<()> {
         simulator::control("live-objects", 0) - simulator::control("abandoned", 0)
     };
     let before = simulator::is_loaded().then(live);
+    let start = Instant::now();
     for order in part.of(0..ORDERS) {
+        // The runner shows these lines after a failure or a hang.
+        eprintln!("order {order} begins after {:.1?}", start.elapsed());
         drop_in_order(rig, order)?;
         assert_eq!(simulator::is_loaded().then(live), before, "order {order}");
     }
