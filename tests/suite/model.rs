@@ -16,7 +16,9 @@ fn registry_follows_the_model() -> Result<()> {
 /// Each part is a shorter history, with a seed of its own.
 fn registry_follows_the_model_for_long() -> Result<()> {
     let part = Part::chosen()?;
-    run(99 + part.index as u64, part.of(0..1_000_000).count())
+    let seed = 99 + part.index as u64;
+    let steps = part.of(0..1_000_000).count();
+    run(seed, steps)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
