@@ -3,7 +3,7 @@
 use anstream::println;
 use anyhow::{Result, ensure};
 use std::{
-    env::consts::EXE_SUFFIX,
+    env::consts::{DLL_EXTENSION, DLL_PREFIX, DLL_SUFFIX, EXE_SUFFIX},
     fs,
     path::{Path, PathBuf},
     process::Command,
@@ -21,11 +21,14 @@ const MOST_BYTES: u64 = 40_000_000;
 fn copy(built: &[(String, PathBuf)], names: &[&str], folder: &Path) -> Result<()> {
     for name in names {
         let file = find(built, name)?;
-        // Tests and benchmarks have a hash in their names.
-        let plain = format!("{name}{EXE_SUFFIX}").into();
-        let own =
-            file.file_name().filter(|_| !file.parent().is_some_and(|it| it.ends_with("deps")));
-        fs::copy(&file, folder.join(own.map_or(plain, std::ffi::OsStr::to_owned)))?;
+        let is_library = file.extension().is_some_and(|extension| extension == DLL_EXTENSION);
+        // The files of tests and benchmarks have a hash in their names, so the name is made anew.
+        let file_name = if is_library {
+            format!("{DLL_PREFIX}{name}{DLL_SUFFIX}")
+        } else {
+            format!("{name}{EXE_SUFFIX}")
+        };
+        fs::copy(&file, folder.join(file_name))?;
     }
     Ok(())
 }

@@ -14,10 +14,7 @@ const RANDOM_SHIM: &str = "#include <windows.h>\n#include <bcrypt.h>\n\
 
 pub fn test(arguments: &[OsString]) -> Result<()> {
     packages::ensure(&[packages::DEMO, packages::TESTS, packages::WINDOWS])?;
-    // Flags for the target mean that its standard library comes from elsewhere.
-    if std::env::var_os("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUSTFLAGS").is_none() {
-        run(Command::new("rustup").args(["target", "add", TARGET]))?;
-    }
+    run(Command::new("rustup").args(["target", "add", TARGET]))?;
     let build = |extra: &[&str]| {
         artifacts(
             cargo()
