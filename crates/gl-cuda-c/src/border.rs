@@ -8,6 +8,7 @@ use std::{
     any::Any,
     cell::{Cell, RefCell},
     ffi::{CString, c_char, c_void},
+    mem::DropGuard,
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
@@ -39,9 +40,7 @@ fn describe_panic(panic: &(dyn Any + Send)) -> Failure {
 /// Runs one of the user's callbacks.
 pub(crate) fn call_back<T>(callback: impl FnOnce() -> T) -> T {
     let was_in_callback = IS_IN_CALLBACK.replace(true);
-    scopeguard::defer! {
-        IS_IN_CALLBACK.set(was_in_callback);
-    }
+    let _restore = DropGuard::new(was_in_callback, |was| IS_IN_CALLBACK.set(was));
     callback()
 }
 

@@ -14,7 +14,10 @@ use gl_cuda::{
 };
 use parking_lot::Mutex;
 use pyo3::prelude::*;
-use std::sync::{Arc, Weak};
+use std::{
+    mem::DropGuard,
+    sync::{Arc, Weak},
+};
 
 pub struct Session {
     pub interop: dynamic::Interop,
@@ -103,10 +106,10 @@ pub fn join(
     }
     // cudarc makes its context current, which would change PyTorch's current device.
     let before = ctx::get_current().map_err(gl_cuda::Error::from)?;
-    scopeguard::defer! {
+    let _restore = DropGuard::new(before, |before| {
         // SAFETY: it was this thread's context a moment ago, or is null.
         _ = unsafe { ctx::set_current(before.unwrap_or(std::ptr::null_mut())) };
-    }
+    });
     let builder = builder.cuda_context(CudaContext::new(device).map_err(gl_cuda::Error::from)?);
     let chosen = match build(builder.clone()) {
         Err(gl_cuda::Error::WrongDevice { cuda, graphics }) if transport.is_none() => {

@@ -6,7 +6,10 @@ use crate::types::{Error, Life, Result, is_any_gl_stuck, log_failure};
 use cudarc::driver::{CudaContext, sys};
 use gl_cuda_sys::{CUdevice, CUresult};
 use parking_lot::Mutex;
-use std::{mem::ManuallyDrop, sync::Arc};
+use std::{
+    mem::{DropGuard, ManuallyDrop},
+    sync::Arc,
+};
 
 /// Where the context comes from.
 #[derive(Debug, Clone, Default)]
@@ -44,9 +47,9 @@ impl ContextSource {
                 let mut primary = std::ptr::null_mut();
                 let code = (functions.cuDevicePrimaryCtxRetain)(&mut primary, device.raw);
                 check("cuDevicePrimaryCtxRetain", code)?;
-                scopeguard::defer! {
-                    _ = (functions.cuDevicePrimaryCtxRelease_v2)(device.raw);
-                }
+                let _retained = DropGuard::new(device.raw, |device| {
+                    _ = (functions.cuDevicePrimaryCtxRelease_v2)(device);
+                });
                 let _current = Current::push(driver, primary)?;
                 Ok(CudaContext::new(device.ordinal)?)
             },
@@ -204,7 +207,7 @@ impl Context {
         let is_relaxed = unsafe { exchange(&mut mode) } == CUresult::SUCCESS;
         // SAFETY: the pointer is valid, and the mode came from the driver.
         let restore = move |mut mode| _ = unsafe { exchange(&mut mode) };
-        is_relaxed.then(|| scopeguard::guard(mode, restore))
+        is_relaxed.then(|| DropGuard::new(mode, restore))
     }
 }
 

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::types::{Format, Result, Slab, format::Class};
 use glow::{DRAW_FRAMEBUFFER, HasContext, NativeRenderbuffer, NativeTexture, READ_FRAMEBUFFER};
-use scopeguard::guard;
+use std::mem::DropGuard;
 
 /// Some texels of an image.
 pub(super) type Part<'a> = (&'a Plane, Slab);
@@ -81,7 +81,8 @@ impl Gl {
         // SAFETY: the context is current.
         unsafe {
             let framebuffer = gl.create_framebuffer().map_err(no_name)?;
-            let owner = guard(framebuffer, |framebuffer| gl.delete_framebuffer(framebuffer));
+            let owner =
+                DropGuard::new(framebuffer, |framebuffer| gl.delete_framebuffer(framebuffer));
             // A tuple drops from the left, so the framebuffer is unbound before it is deleted.
             Ok((self.bind(binding, Some(framebuffer.0)), owner))
         }

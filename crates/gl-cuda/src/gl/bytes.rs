@@ -10,8 +10,7 @@ use crate::{
     types::{Error, Format, GlName, ImageShape, Result, Shape, Slab, Transfer},
 };
 use glow::{COPY_READ_BUFFER, COPY_WRITE_BUFFER, HasContext};
-use scopeguard::guard;
-use std::{ptr::null, rc::Rc};
+use std::{mem::DropGuard, ptr::null, rc::Rc};
 
 /// The most bytes of zeroes that are uploaded at once, where GL cannot clear.
 const MAX_ZEROES: usize = 4 << 20;
@@ -33,7 +32,7 @@ impl Gl {
             let bound = self.bind(target, Some(buffer.0));
             let usage = if data.is_null() { glow::STREAM_READ } else { glow::STREAM_DRAW };
             (self.core.BufferData)(target, bytes as isize, data, usage);
-            Ok((bound, guard(buffer, |buffer| self.glow.delete_buffer(buffer))))
+            Ok((bound, DropGuard::new(buffer, |buffer| self.glow.delete_buffer(buffer))))
         }
     }
 

@@ -4,7 +4,7 @@
 use super::{Gl, Pixels};
 use crate::types::{Error, Format, ObjectId, Result, Slab};
 use glow::HasContext;
-use scopeguard::guard;
+use std::mem::DropGuard;
 
 impl Gl {
     /// False only if conditional rendering is certainly not active.
@@ -23,7 +23,7 @@ impl Gl {
         }
         let Some(query) = self.finished_query() else { return true };
         // SAFETY: the context is current.
-        let query = guard(query, |query| unsafe { self.glow.delete_query(query) });
+        let query = DropGuard::new(query, |query| unsafe { self.glow.delete_query(query) });
         if self.accepts(|| begin(query.0.get())) != Some(true) {
             return true;
         }

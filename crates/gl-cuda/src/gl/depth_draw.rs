@@ -10,7 +10,7 @@ use super::{
 };
 use crate::types::{Format, GlName, Result, Slab};
 use glow::{HasContext, NativeUniformLocation, NativeVertexArray};
-use scopeguard::guard;
+use std::mem::DropGuard;
 
 /// The queries that would count our draw.
 const COUNTING_QUERIES: [u32; 4] = [
@@ -88,7 +88,7 @@ impl Gl {
         unsafe {
             let empty = gl.create_vertex_array().map_err(no_name)?;
             gl.bind_vertex_array(Some(empty));
-            Ok(guard(empty, move |empty| {
+            Ok(DropGuard::new(empty, move |empty| {
                 gl.bind_vertex_array(users.map(NativeVertexArray));
                 gl.delete_vertex_array(empty);
             }))

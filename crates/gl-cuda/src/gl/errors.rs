@@ -3,7 +3,7 @@
 use super::Gl;
 use crate::types::{Error, Result};
 use glow::{HasContext, PixelPackData};
-use scopeguard::guard;
+use std::mem::DropGuard;
 
 /// GL can keep a flag for each kind of error, and a lost context reports one for ever.
 const MOST_FLAGS: usize = 8;
@@ -53,7 +53,7 @@ impl Gl {
     /// Clears the user's pending error, if there is one, and raises it again when the guard drops.
     pub fn keep_users_error(&self) -> impl Sized {
         let code = self.take_error().filter(|_| self.reports_errors)?;
-        Some(guard(code, |code| {
+        Some(DropGuard::new(code, |code| {
             let _silence = self.silence_debug_output();
             self.raise(code);
         }))

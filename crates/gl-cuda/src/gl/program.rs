@@ -3,8 +3,7 @@
 use super::{Gl, shaders::Shader};
 use crate::types::GlName;
 use glow::{HasContext, NativeBuffer, NativeProgram};
-use scopeguard::{ScopeGuard, guard};
-use std::cell::RefCell;
+use std::{cell::RefCell, mem::DropGuard};
 
 const STAGES: [u32; 6] = [
     glow::VERTEX_SHADER,
@@ -65,7 +64,8 @@ impl Gl {
         let mut log = String::new();
         // SAFETY: the context is current.
         unsafe {
-            let program = guard(gl.create_program()?, |program| gl.delete_program(program));
+            let program =
+                DropGuard::new(gl.create_program()?, |program| gl.delete_program(program));
             for (stage, source) in shader.stages() {
                 let shader = gl.create_shader(stage)?;
                 gl.shader_source(shader, &format!("#version {version}\n{source}"));
@@ -79,7 +79,7 @@ impl Gl {
             if !gl.get_program_link_status(*program) {
                 return Err(log + &gl.get_program_info_log(*program));
             }
-            Ok(ScopeGuard::into_inner(program))
+            Ok(DropGuard::dismiss(program))
         }
     }
 
@@ -114,7 +114,7 @@ impl Gl {
         }
         let subroutines = self.keep_subroutines(users);
         // SAFETY: the context is current.
-        let program = guard(users, |users| unsafe { self.glow.use_program(users) });
+        let program = DropGuard::new(users, |users| unsafe { self.glow.use_program(users) });
         // A tuple drops from the left, so the program is back before its subroutines are set.
         Some((program, subroutines))
     }
@@ -145,7 +145,7 @@ impl Gl {
             };
             (0..count(glow::ACTIVE_SUBROUTINE_UNIFORM_LOCATIONS)).map(choice).collect()
         });
-        Some(guard(choices, |choices| {
+        Some(DropGuard::new(choices, |choices| {
             for (stage, indices) in STAGES.into_iter().zip(choices) {
                 if !indices.is_empty() {
                     let count = indices.len() as i32;
@@ -185,7 +185,7 @@ impl Gl {
                 *binding = queries.map(get);
             }
         }
-        guard(saved, move |saved| {
+        DropGuard::new(saved, move |saved| {
             self.bind_whole_buffers(target, &saved.map(|[name, ..]| name as u32)[..count]);
             for (index, &[name, start, size]) in (0..).zip(&saved[..count]) {
                 if size != 0 {

@@ -7,9 +7,9 @@ use super::{
 };
 use crate::types::{Error, Extent, Format, GlName, ObjectId, Result, Target};
 use glow::{HasContext, PixelUnpackData};
-use scopeguard::{ScopeGuard, guard};
 use std::{
     cell::{Cell, RefCell},
+    mem::DropGuard,
     ops::Deref,
 };
 
@@ -90,7 +90,7 @@ impl Gl {
     ) -> Result<impl Deref<Target = Plane>> {
         let object = self.generate_texture(Target::Tex2d)?;
         let plane = self.allocate_like(object, &Plane::own(object, format, size))?;
-        Ok(guard(plane, move |_| self.delete(Garbage::Object(object))))
+        Ok(DropGuard::new(plane, move |_| self.delete(Garbage::Object(object))))
     }
 
     /// One texel of zeroes in a mutable `GL_RGBA` texture, described as if it were RGBA8. It lives as
@@ -104,12 +104,12 @@ impl Gl {
         // SAFETY: the context is current, and the texel fills the slice exactly.
         unsafe { self.glow.tex_image_2d(target, 0, format as i32, 1, 1, 0, format, ty, zeroes) };
         let plane = Plane::own(object, Format::Rgba8, [1, 1].into());
-        Ok(guard(plane, move |_| self.delete(Garbage::Object(object))))
+        Ok(DropGuard::new(plane, move |_| self.delete(Garbage::Object(object))))
     }
 
     /// Gives a new image its storage, or deletes it if there is no room.
     fn allocate_like(&self, object: GlObject, like: &Plane) -> Result<Plane> {
-        let owner = guard(object, |object| self.delete(Garbage::Object(object)));
+        let owner = DropGuard::new(object, |object| self.delete(Garbage::Object(object)));
         let _bound = self.bind_object(object);
         let Plane { target, internal, size, .. } = *like;
         let [width, height, _] = signed(size);
@@ -125,7 +125,7 @@ impl Gl {
             }
         };
         self.unless_out_of_memory("making a scratch image", allocate)?;
-        ScopeGuard::into_inner(owner);
+        DropGuard::dismiss(owner);
         Ok(Plane { object: object.id(), level: 0, layer: 0, ..*like })
     }
 

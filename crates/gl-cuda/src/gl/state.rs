@@ -3,7 +3,7 @@
 use super::{Gl, GlObject};
 use crate::types::{GlName, ObjectId};
 use glow::{HasContext, NativeBuffer, NativeFramebuffer, NativeRenderbuffer, NativeTexture};
-use scopeguard::guard;
+use std::mem::DropGuard;
 
 /// Where we bind a buffer to work on it. It has no effect on drawing.
 pub(super) const BUFFER: u32 = glow::COPY_WRITE_BUFFER;
@@ -64,7 +64,7 @@ const NUM_WINDOW_RECTANGLES_EXT: u32 = 0x8F15;
 pub(super) fn swap<T: PartialEq + Copy>(old: T, new: T, set: impl Fn(T)) -> impl Sized {
     (old != new).then(|| {
         set(new);
-        guard(old, set)
+        DropGuard::new(old, set)
     })
 }
 
@@ -112,7 +112,7 @@ impl Gl {
     pub(super) fn bind(&self, target: u32, name: Option<GlName>) -> impl Sized {
         let users = self.restorable(target, self.bound(target));
         self.rebind(target, name);
-        (users != name).then(|| guard(users, move |users| self.rebind(target, users)))
+        (users != name).then(|| DropGuard::new(users, move |users| self.rebind(target, users)))
     }
 
     /// An object stays bound here when another context deletes it, but cannot be bound again.
@@ -174,7 +174,7 @@ impl Gl {
                 (functions.GetIntegeri_v)(WINDOW_RECTANGLE_EXT, index, rectangle.as_mut_ptr());
             }
             (functions.WindowRectanglesEXT)(EXCLUSIVE_EXT, 0, std::ptr::null());
-            Some(guard(rectangles, move |rectangles| {
+            Some(DropGuard::new(rectangles, move |rectangles| {
                 (functions.WindowRectanglesEXT)(mode, count, rectangles.as_ptr().cast())
             }))
         }

@@ -4,8 +4,7 @@
 use super::{Gl, Plane, state::swap};
 use crate::types::format::Class;
 use glow::{HasContext, NativeSampler};
-use scopeguard::guard;
-use std::{num::NonZeroU32, ops::RangeInclusive};
+use std::{mem::DropGuard, num::NonZeroU32, ops::RangeInclusive};
 
 /// Only the compatibility profile has it.
 const DEPTH_TEXTURE_MODE: u32 = 0x884B;
@@ -125,6 +124,6 @@ impl Gl {
         let Some((old, new)) = change.filter(|(old, new)| old != new) else { return Some(None) };
         // SAFETY: the context is current.
         let set = move |value| unsafe { self.glow.tex_parameter_i32(target, name, value as i32) };
-        self.accepts(|| set(new))?.then(|| Some(guard(old, set)))
+        self.accepts(|| set(new))?.then(|| Some(DropGuard::new(old, set)))
     }
 }

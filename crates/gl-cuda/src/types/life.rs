@@ -2,11 +2,14 @@
 //! exiting. Every call and every release asks here before it reaches a driver.
 
 use super::{Error, Result};
-use std::sync::{
-    Once, OnceLock,
-    atomic::{AtomicBool, AtomicUsize, Ordering},
+use std::{
+    mem::DropGuard,
+    sync::{
+        Once, OnceLock,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
+    },
+    time::Duration,
 };
-use std::time::Duration;
 
 #[derive(Default)]
 pub(crate) struct Life {
@@ -96,9 +99,9 @@ pub(crate) fn is_exiting() -> bool {
 /// Runs `work` unless the process is exiting. An exit that begins meanwhile waits for it.
 pub(crate) fn unless_exiting<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     GUARDED_CALLS.fetch_add(1, Ordering::SeqCst);
-    scopeguard::defer! {
-        GUARDED_CALLS.fetch_sub(1, Ordering::SeqCst);
-    }
+    let _counted = DropGuard::new(&GUARDED_CALLS, |calls| {
+        calls.fetch_sub(1, Ordering::SeqCst);
+    });
     if is_exiting() { Err(Error::ShuttingDown) } else { work() }
 }
 

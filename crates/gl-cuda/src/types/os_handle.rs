@@ -15,14 +15,16 @@ pub(crate) struct OsHandle(pub Owned);
 impl OsHandle {
     /// A successful import consumes a file descriptor. An NT handle always stays ours to close.
     pub fn import<E>(self, import: impl FnOnce(RawOsHandle) -> Result<(), E>) -> Result<(), E> {
-        #[cfg(unix)]
-        {
-            import(self.0.as_raw_fd())?;
-            // The importer owns the descriptor now, so we must not close it.
-            _ = self.0.into_raw_fd();
+        cfg_select! {
+            unix => {
+                import(self.0.as_raw_fd())?;
+                // The importer owns the descriptor now, so we must not close it.
+                _ = self.0.into_raw_fd();
+            }
+            windows => {
+                import(self.0.as_raw_handle())?;
+            }
         }
-        #[cfg(windows)]
-        import(self.0.as_raw_handle())?;
         Ok(())
     }
 }

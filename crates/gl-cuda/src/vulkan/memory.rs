@@ -9,7 +9,7 @@ use ash::vk::{
     self, ExternalMemoryFeatureFlags as Export, FormatFeatureFlags as Feature,
     ImageUsageFlags as Usage,
 };
-use std::sync::Arc;
+use std::{mem::DropGuard, sync::Arc};
 
 /// What an object asks of its memory, according to a Vulkan template of it.
 pub(crate) struct Needs {
@@ -110,7 +110,7 @@ impl Needs {
                     failed("vkAllocateMemory")(code)
                 }
             })?;
-            scopeguard::defer! { device.raw.free_memory(raw, None) }
+            let _allocated = DropGuard::new(raw, |raw| device.raw.free_memory(raw, None));
             let handle = platform::export_memory(&device.memory_export, raw);
             import(for_both(handle.map_err(failed("exporting memory"))?)?)
         })

@@ -14,8 +14,7 @@ use crate::{
         BufferShape, Element, Error, Format, ImageShape, ObjectId, Result, Shape, Target, Transport,
     },
 };
-use scopeguard::{ScopeGuard, guard};
-use std::{ops::Range, sync::Arc};
+use std::{mem::DropGuard, ops::Range, sync::Arc};
 
 /// The CUDA side of an object, and its twin if it has one.
 type Attachment = (Storage, Option<Twin>);
@@ -58,10 +57,10 @@ impl OpenGl {
             };
             let name_claim = gl.claim_users(object, old_claim)?;
             // A refused object gets its label back.
-            let name_claim = guard(name_claim, |claim| gl.remove_tag(&claim, object));
+            let name_claim = DropGuard::new(name_claim, |claim| gl.remove_tag(&claim, object));
             let (shape, storage_kind) = self.describe(object, &expectation)?;
             let (storage, twin) = self.attach(object, &shape, gather, storage_kind)?;
-            let mut entry = GlEntry::new(object, ScopeGuard::into_inner(name_claim), twin);
+            let mut entry = GlEntry::new(object, DropGuard::dismiss(name_claim), twin);
             entry.expectation = Some(expectation);
             entry.storage_kind.set(storage_kind);
             Ok(Object::new(id, storage, entry))

@@ -14,7 +14,7 @@ use crate::{
         Transport,
     },
 };
-use std::{cell::RefCell, collections::HashMap, sync::Arc, time::Duration};
+use std::{cell::RefCell, collections::HashMap, mem::DropGuard, sync::Arc, time::Duration};
 
 /// Long enough for a busy GPU, and short enough to fall back before anyone gives up.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -70,7 +70,7 @@ impl SharedTransport {
         let done = Arc::new(Event::new(&backend.cuda)?);
         let (mut gl_semaphores, cuda_semaphores) = GlSemaphores::new(backend, Rotation::One, done)?;
         // Whatever fails, CUDA must have finished with the sample and the semaphores.
-        let mut cuda_semaphores = scopeguard::guard(cuda_semaphores, |mut semaphores| {
+        let mut cuda_semaphores = DropGuard::new(cuda_semaphores, |mut semaphores| {
             backend.cuda.release(|| semaphores.reset(stream).and(stream.synchronize()));
         });
         // GL may be waiting for a slow kernel of the user's, which must not count as a time-out.
