@@ -48,7 +48,7 @@ pub fn check() -> Result<()> {
         run_program(&find(&built, "user")?, &[])?;
     }
 
-    fs::write(user.join("src/main.rs"), "fn main() {}")?;
+    fs::write(user.join("src/main.rs"), "use gl_cuda as _;\nfn main() {}")?;
     let tree = output(
         with(format!("gl-cuda = {{ {packaged} }}\n{patch}"))?
             .args(["tree", "--edges=normal,features"]),
