@@ -11,7 +11,7 @@ pub struct Part {
     /// Counts from 0.
     pub index: usize,
     /// The number of parts.
-    pub count: usize,
+    count: usize,
 }
 
 impl Part {

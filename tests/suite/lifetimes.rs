@@ -27,6 +27,7 @@ use std::{any::Any, time::Instant};
 pub const TESTS: &[Test] = &[
     on!(each, things_drop_in_any_order).alone(),
     on!(each, things_drop_in_every_order).alone().long(),
+    on!([Registered], context_destroyed_during_a_mapping_does_not_hang_later_ones).alone(),
     on!(each, new_gl_context_is_not_taken_for_a_dead_one).alone(),
     on!([Shared, Staged], drop_after_a_hand_over_frees_the_memory_at_once),
     on!(each, resizes_leak_nothing),
@@ -86,7 +87,7 @@ fn drop_in_order(rig: &Rig, mut order: usize) -> Result<()> {
 
 const ORDERS: usize = 2 * 5040;
 
-fn drop_in_orders(rig: &Rig, part: Part) -> Result<()> {
+fn drop_in_orders(rig: &Rig, orders: impl Iterator<Item = usize>) -> Result<()> {
     // A registration cannot be undone once its GL context has gone. All else must go.
     simulator::expect_leftovers();
     let live = || {
@@ -95,7 +96,7 @@ fn drop_in_orders(rig: &Rig, part: Part) -> Result<()> {
     };
     let before = simulator::is_loaded().then(live);
     let start = Instant::now();
-    for order in part.of(0..ORDERS) {
+    for order in orders {
         // The runner shows these lines after a failure or a hang.
         eprintln!("order {order} begins after {:.1?}", start.elapsed());
         drop_in_order(rig, order)?;
@@ -106,11 +107,21 @@ fn drop_in_orders(rig: &Rig, part: Part) -> Result<()> {
 }
 
 fn things_drop_in_any_order(rig: &Rig) -> Result<()> {
-    drop_in_orders(rig, Part { index: 0, count: 401 })
+    drop_in_orders(rig, (0..ORDERS).step_by(401))
 }
 
 fn things_drop_in_every_order(rig: &Rig) -> Result<()> {
-    drop_in_orders(rig, Part::chosen()?)
+    // This keeps Vulkan running. Starting it for each order takes ten times as long as all the rest.
+    let _bystander = filled(rig, 4, 0)?;
+    drop_in_orders(rig, Part::chosen()?.of(0..ORDERS))
+}
+
+fn context_destroyed_during_a_mapping_does_not_hang_later_ones(rig: &Rig) -> Result<()> {
+    // The first order destroys the GL context while the texture is mapped, and the others destroy it
+    // last. An unmap in the first would make NVIDIA's GL wait for ever in the fourth.
+    const HISTORY: [usize; 4] = [2424, 2525, 2626, 2727];
+    let _bystander = filled(rig, 4, 0)?;
+    drop_in_orders(rig, HISTORY.repeat(10).into_iter())
 }
 
 fn new_gl_context_is_not_taken_for_a_dead_one(rig: &Rig) -> Result<()> {

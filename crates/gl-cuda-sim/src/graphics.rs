@@ -4,7 +4,7 @@ use crate::{
     array::{Layout, Pyramid},
     gl::{self, Gl, Info, Object},
     memory::Bytes,
-    state::{Handle, Outcome, Sim, ensure},
+    state::{Handle, Outcome, Sim, crash, ensure},
 };
 use cudarc::driver::sys::{CUDA_ARRAY3D_DESCRIPTOR, CUDA_ARRAY3D_SURFACE_LDST};
 use gl_cuda_sys::{self as sys, CUresult};
@@ -224,7 +224,7 @@ driver! { sim;
     }
     Release fn cuGraphicsUnregisterResource(handle: Handle) {
         let resource = sim.resources.get(handle)?;
-        let allowed = resource.source.check().and(ensure(resource.mapped.is_none(), CUresult::ERROR_ALREADY_MAPPED));
+        let allowed = ensure(resource.mapped.is_none(), CUresult::ERROR_ALREADY_MAPPED).and(resource.source.check());
         // The real driver frees the handle even when it refuses. What stood behind it leaks.
         sim.abandoned += usize::from(allowed.is_err());
         sim.unmap(handle, false)?;
@@ -245,7 +245,11 @@ driver! { sim;
     Context fn cuGraphicsUnmapResources(count: u32, list: *const Handle, stream: Handle) {
         let batch = std::slice::from_raw_parts(list, count as usize);
         let stream = sim.live_stream(stream)?;
-        sim.check_batch(batch, true, CUresult::ERROR_NOT_MAPPED)?;
+        let checked = sim.check_batch(batch, true, CUresult::ERROR_NOT_MAPPED);
+        if checked == Err(CUresult::ERROR_INVALID_GRAPHICS_CONTEXT) {
+            crash("an unmap with no GL context current, which makes a later context hang");
+        }
+        checked?;
         sim.run_to((stream, u64::MAX));
         let context = sim.context()?;
         context.blocks_gl |= context.fault.is_some();

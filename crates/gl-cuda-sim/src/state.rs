@@ -26,9 +26,9 @@ pub const SPACING: usize = 64;
 
 pub const DEINITIALIZED: CUresult = CUresult(4);
 
-/// Ends the process, for a mistake on which the real driver crashes.
+/// Ends the process, for a mistake on which the real driver crashes or hangs.
 pub fn crash(mistake: &str) -> ! {
-    eprintln!("the real driver would crash here: {mistake}");
+    eprintln!("the real driver would crash or hang here: {mistake}");
     eprintln!("{}", std::backtrace::Backtrace::capture());
     std::process::abort()
 }

@@ -11,6 +11,7 @@ pub(crate) struct Resource {
     map_flags: u32,
     /// Whoever maps or unmaps the resource updates this, so that `drop` knows whether to unmap.
     pub is_mapped: bool,
+    may_unmap: bool,
 }
 
 impl Resource {
@@ -25,7 +26,7 @@ impl Resource {
         let mut raw = Raw::NULL;
         context.check(call, register(&mut raw.0))?;
         let map_flags = sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_NONE;
-        Ok(Self { context: context.clone(), raw, map_flags, is_mapped: false })
+        Ok(Self { context: context.clone(), raw, map_flags, is_mapped: false, may_unmap: true })
     }
 
     pub fn gl_buffer(context: &Arc<Context>, name: u32) -> Result<Self> {
@@ -50,6 +51,11 @@ impl Resource {
 
     fn functions(&self) -> &sys::Graphics {
         &self.context.driver.sys.graphics
+    }
+
+    /// Keeps `drop` from unmapping it. If it is mapped, its registration then cannot be undone.
+    pub fn leave_mapped(&mut self) {
+        self.may_unmap = false;
     }
 
     pub fn set_map_flags(&mut self, flags: u32) -> Result<()> {
@@ -99,7 +105,7 @@ impl Drop for Resource {
         // A fault leaves the resource registered, so it is released then too.
         self.context.release(|| {
             let _relaxed = self.context.relax_capture_mode();
-            if self.is_mapped {
+            if self.is_mapped && self.may_unmap {
                 let default_stream = std::ptr::null_mut();
                 // SAFETY: we own it. If this fails, unregistering does too, and reports that.
                 _ = unsafe {
@@ -114,6 +120,8 @@ impl Drop for Resource {
             match unsafe { (self.functions().cuGraphicsUnregisterResource)(self.raw.0) } {
                 // The GL context is gone, and has taken the object with it.
                 CUresult::ERROR_INVALID_GRAPHICS_CONTEXT => Ok(()),
+                // The driver frees the handle all the same.
+                CUresult::ERROR_ALREADY_MAPPED if !self.may_unmap => Ok(()),
                 code => self.context.check("cuGraphicsUnregisterResource", code),
             }
         });

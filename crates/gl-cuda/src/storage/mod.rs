@@ -1,6 +1,7 @@
 //! The CUDA side of objects. It needs no graphics context, so any thread may hold it and drop it.
 
 mod cache;
+mod departing;
 mod members;
 mod streams;
 
@@ -13,7 +14,7 @@ use crate::{
         Array, Context, CopyEnd, DeviceMemory, Event, MipmappedArray, Pyramid, Resource, Stream,
     },
     gl::ContextIdentity,
-    storage::cache::Cache,
+    storage::{cache::Cache, departing::DepartingResource},
     types::{Error, Result, Shape, Transport},
 };
 use parking_lot::Mutex;
@@ -208,11 +209,11 @@ impl Storage {
 impl Drop for Storage {
     fn drop(&mut self) {
         self.wait_to_release();
-        if let Some(gl_context) = &self.gl_context
+        if let Some(gl_context) = self.gl_context.take()
             && let Some(resource) = self.resource.get_mut().take()
         {
             *self.cache.get_mut() = Cache::default();
-            gl_context.thread().drop_there(resource);
+            gl_context.thread().drop_there(DepartingResource { resource, gl_context });
         }
     }
 }
