@@ -111,8 +111,8 @@ fn things_drop_in_any_order(rig: &Rig) -> Result<()> {
 }
 
 fn things_drop_in_every_order(rig: &Rig) -> Result<()> {
-    // This keeps Vulkan running. Starting it for each order takes ten times as long as all the rest.
-    let _bystander = filled(rig, 4, 0)?;
+    // Starting Vulkan for each order takes ten times as long as all the rest.
+    let _keeps_vulkan_running = filled(rig, 4, 0)?;
     drop_in_orders(rig, Part::chosen()?.of(0..ORDERS))
 }
 
@@ -120,7 +120,7 @@ fn context_destroyed_during_a_mapping_does_not_hang_later_ones(rig: &Rig) -> Res
     // The first order destroys the GL context while the texture is mapped, and the others destroy it
     // last. An unmap in the first would make NVIDIA's GL wait for ever in the fourth.
     const HISTORY: [usize; 4] = [2424, 2525, 2626, 2727];
-    let _bystander = filled(rig, 4, 0)?;
+    let _keeps_vulkan_running = filled(rig, 4, 0)?;
     drop_in_orders(rig, HISTORY.repeat(10).into_iter())
 }
 

@@ -11,6 +11,7 @@ pub(crate) struct Resource {
     map_flags: u32,
     /// Whoever maps or unmaps the resource updates this, so that `drop` knows whether to unmap.
     pub is_mapped: bool,
+    /// False after `leave_mapped`.
     may_unmap: bool,
 }
 

@@ -12,8 +12,8 @@ pub(super) struct DepartingResource {
 impl Drop for DepartingResource {
     fn drop(&mut self) {
         // With no context current, NVIDIA's driver fails an unmap halfway. A context that is made
-        // later then waits for ever after its first hand-over. Any context will do, and the
-        // `Interop` that could tell its own may have gone.
+        // later then waits for ever after its first hand-over. An unmap works under any
+        // context. `is_usable` would be too strict: it is false once the `Interop` has gone.
         if !self.gl_context.has_any_context() {
             self.resource.leave_mapped();
         }
