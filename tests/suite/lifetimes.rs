@@ -88,11 +88,9 @@ fn drop_in_order(rig: &Rig, mut order: usize) -> Result<()> {
 const ORDERS: usize = 2 * 5040;
 
 fn drop_in_orders(rig: &Rig, orders: impl Iterator<Item = usize>) -> Result<()> {
-    // A registration cannot be undone once its GL context has gone. All else must go.
-    simulator::expect_leftovers();
     let live = || {
         simulator::control("end-other-gl-contexts", 0);
-        simulator::control("live-objects", 0) - simulator::control("abandoned", 0)
+        simulator::control("live-objects", 0)
     };
     let before = simulator::is_loaded().then(live);
     let start = Instant::now();
@@ -100,9 +98,10 @@ fn drop_in_orders(rig: &Rig, orders: impl Iterator<Item = usize>) -> Result<()> 
         // The runner shows these lines after a failure or a hang.
         eprintln!("order {order} begins after {:.1?}", start.elapsed());
         drop_in_order(rig, order)?;
+        // This call releases what was dropped with no GL context.
+        rig.interop.registry();
         assert_eq!(simulator::is_loaded().then(live), before, "order {order}");
     }
-    observe::take_warnings();
     assert_works(rig, &mut filled(rig, 4, 0)?)
 }
 

@@ -70,6 +70,7 @@ fn main() -> gl_cuda_tests::Result<std::process::ExitCode> {
         endings::driver::TESTS,
         endings::matrix::TESTS,
         endings::lost_contexts::TESTS,
+        endings::orphans::TESTS,
         endings::backlog::TESTS,
         endings::recovery::TESTS,
         sources::TESTS,

@@ -91,7 +91,6 @@ unsafe extern "C" fn glCudaSimControl(command: *const c_char, value: i64) -> i64
         b"live-objects" => return sim.live_objects() as i64,
         b"end-other-gl-contexts" => sim.shared.end_other_gl_contexts(),
         b"join-share-group" => crate::gl::join_share_group(),
-        b"abandoned" => return sim.abandoned as i64,
         b"live-contexts" => return sim.contexts.0.len() as i64,
         b"unpaired-signals" => return sim.shared.unpaired as i64,
         b"signals" => return sim.shared.signals as i64,

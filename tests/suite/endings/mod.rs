@@ -10,6 +10,7 @@ pub mod driver;
 pub mod lost_contexts;
 mod mapping;
 pub mod matrix;
+pub mod orphans;
 pub mod program;
 pub mod recovery;
 mod ring;

@@ -128,6 +128,25 @@ impl Context {
         &self.cudarc
     }
 
+    /// No other context of the process has this id. A driver from before CUDA 12 has none.
+    pub(super) fn id(&self) -> Option<u64> {
+        self.driver.get_context_id.map(|_| self.id)
+    }
+
+    /// Whether this thread has a GL context current that CUDA works with, and that this device draws.
+    pub(super) fn reaches_gl(&self) -> Result<bool> {
+        match self.driver.gl_devices() {
+            Ok(devices) => Ok(devices.contains(&self.device)),
+            // These say that there is no context, or only one of another driver.
+            Err(
+                CUresult::ERROR_INVALID_GRAPHICS_CONTEXT
+                | CUresult::ERROR_OPERATING_SYSTEM
+                | CUresult::ERROR_NO_DEVICE,
+            ) => Ok(false),
+            Err(code) => self.check("cuGLGetDevices", code).map(|()| false),
+        }
+    }
+
     /// A driver from before CUDA 12 has no ids. It shows a reset only through its error codes.
     #[inline]
     fn ask_id(&self) -> Result<u64> {

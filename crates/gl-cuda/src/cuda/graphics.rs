@@ -1,7 +1,7 @@
 //! Registered graphics resources.
 
-use super::{Array, Context, Pyramid, Raw, Stream};
-use crate::types::Result;
+use super::{Array, Context, Pyramid, Raw, Stream, orphans};
+use crate::types::{Result, Thread, log_failure};
 use gl_cuda_sys::{self as sys, CUgraphicsResource, CUresult};
 use std::{ffi::c_void, sync::Arc};
 
@@ -11,8 +11,8 @@ pub(crate) struct Resource {
     map_flags: u32,
     /// Whoever maps or unmaps the resource updates this, so that `drop` knows whether to unmap.
     pub is_mapped: bool,
-    /// False after `leave_mapped`.
-    may_unmap: bool,
+    /// The thread that registered it, if it is an object of GL's.
+    gl_thread: Option<Thread>,
 }
 
 impl Resource {
@@ -27,14 +27,27 @@ impl Resource {
         let mut raw = Raw::NULL;
         context.check(call, register(&mut raw.0))?;
         let map_flags = sys::CU_GRAPHICS_MAP_RESOURCE_FLAGS_NONE;
-        Ok(Self { context: context.clone(), raw, map_flags, is_mapped: false, may_unmap: true })
+        Ok(Self { context: context.clone(), raw, map_flags, is_mapped: false, gl_thread: None })
+    }
+
+    /// # Safety
+    /// As for `register`.
+    unsafe fn register_gl(
+        context: &Arc<Context>,
+        call: &'static str,
+        register: impl FnOnce(*mut CUgraphicsResource) -> CUresult,
+    ) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let mut resource = unsafe { Self::register(context, call, register) }?;
+        resource.gl_thread = Some(Thread::current());
+        Ok(resource)
     }
 
     pub fn gl_buffer(context: &Arc<Context>, name: u32) -> Result<Self> {
         let register = context.driver.sys.gl.cuGraphicsGLRegisterBuffer;
         // SAFETY: the pointer is valid, and the driver checks the name.
         unsafe {
-            Self::register(context, "cuGraphicsGLRegisterBuffer", |out| register(out, name, 0))
+            Self::register_gl(context, "cuGraphicsGLRegisterBuffer", |out| register(out, name, 0))
         }
     }
 
@@ -44,7 +57,7 @@ impl Resource {
         let flags = sys::CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST | gather;
         // SAFETY: the pointer is valid, and the driver checks the name.
         unsafe {
-            Self::register(context, "cuGraphicsGLRegisterImage", |out| {
+            Self::register_gl(context, "cuGraphicsGLRegisterImage", |out| {
                 register(out, name, target, flags)
             })
         }
@@ -54,9 +67,30 @@ impl Resource {
         &self.context.driver.sys.graphics
     }
 
-    /// Keeps `drop` from unmapping it. If it is mapped, its registration then cannot be undone.
-    pub fn leave_mapped(&mut self) {
-        self.may_unmap = false;
+    /// Whether this thread has the GL context that a release needs, if it needs one.
+    fn can_release(&self) -> Result<bool> {
+        match self.gl_thread {
+            None => Ok(true),
+            Some(thread) if thread.is_current() => self.context.reaches_gl(),
+            // A worker must not ask, since GL's driver may be shutting down for an exit.
+            Some(_) => Ok(false),
+        }
+    }
+
+    /// Releases the resources that were dropped with no GL context, if this thread has one now.
+    #[inline]
+    pub fn release_orphans(context: &Arc<Context>) {
+        if !orphans::exist() {
+            return;
+        }
+        context.release(|| {
+            for orphan in orphans::take(context) {
+                // SAFETY: it is of this context, and has left the list.
+                let released = unsafe { unregister(context, orphan.raw, orphan.is_mapped) };
+                log_failure("releasing a CUDA object", released);
+            }
+            Ok(())
+        });
     }
 
     pub fn set_map_flags(&mut self, flags: u32) -> Result<()> {
@@ -103,30 +137,36 @@ impl Resource {
 
 impl Drop for Resource {
     fn drop(&mut self) {
-        // A fault leaves the resource registered, so it is released then too.
+        // Unregistering calls into GL, which a fault may have blocked for good.
+        if self.gl_thread.is_some() && self.context.life.check_gl().is_err() {
+            return;
+        }
+        // Any other fault leaves the resource registered, so it is released then too.
         self.context.release(|| {
-            let _relaxed = self.context.relax_capture_mode();
-            if self.is_mapped && self.may_unmap {
-                let default_stream = std::ptr::null_mut();
-                // SAFETY: we own it. If this fails, unregistering does too, and reports that.
-                _ = unsafe {
-                    (self.functions().cuGraphicsUnmapResources)(
-                        1,
-                        &mut { self.raw.0 },
-                        default_stream,
-                    )
-                };
+            let can_release = self.can_release();
+            if can_release != Ok(true) {
+                orphans::add(&self.context, self.raw, self.is_mapped);
+                return can_release.map(drop);
             }
-            // SAFETY: we own it.
-            match unsafe { (self.functions().cuGraphicsUnregisterResource)(self.raw.0) } {
-                // The GL context is gone, and has taken the object with it.
-                CUresult::ERROR_INVALID_GRAPHICS_CONTEXT => Ok(()),
-                // The driver frees the handle all the same.
-                CUresult::ERROR_ALREADY_MAPPED if !self.may_unmap => Ok(()),
-                code => self.context.check("cuGraphicsUnregisterResource", code),
-            }
+            // SAFETY: we own it, and it is not used again.
+            unsafe { unregister(&self.context, self.raw, self.is_mapped) }
         });
     }
+}
+
+/// # Safety
+/// `raw` is a resource of `context`, and is not used again, even if this fails.
+unsafe fn unregister(context: &Context, mut raw: Raw<c_void>, is_mapped: bool) -> Result<()> {
+    let functions = &context.driver.sys.graphics;
+    let _relaxed = context.relax_capture_mode();
+    if is_mapped {
+        let default_stream = std::ptr::null_mut();
+        // SAFETY: the caller's promise. If this fails, unregistering does too, and reports that.
+        _ = unsafe { (functions.cuGraphicsUnmapResources)(1, &mut raw.0, default_stream) };
+    }
+    // SAFETY: the caller's promise.
+    let code = unsafe { (functions.cuGraphicsUnregisterResource)(raw.0) };
+    context.check("cuGraphicsUnregisterResource", code)
 }
 
 /// The resources of one batched map. It keeps its capacity from one use to the next.

@@ -30,6 +30,7 @@ mod functions;
 mod graph;
 mod graphics;
 mod memory;
+mod orphans;
 mod sampler;
 mod stream;
 

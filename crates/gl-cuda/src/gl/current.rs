@@ -1,7 +1,7 @@
 //! Asks the window system which GL context is current, and for that context's functions.
 
 use super::{functions::SamplerQueries, witness::Witness};
-use crate::types::{Error, Life, Result, Thread, is_exiting};
+use crate::types::{Error, Life, Result, Thread};
 use libloading::Library;
 use std::{
     ffi::{CStr, c_char, c_void},
@@ -101,11 +101,6 @@ impl ContextIdentity {
 
     pub fn is_egl(&self) -> bool {
         self.window_system.is_egl
-    }
-
-    /// Whether the GL thread is this one and has a context current, of whichever share group.
-    pub fn has_any_context(&self) -> bool {
-        !is_exiting() && self.window_system.has_context()
     }
 
     /// Whether GL may be called now.

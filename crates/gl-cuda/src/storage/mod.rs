@@ -1,7 +1,6 @@
 //! The CUDA side of objects. It needs no graphics context, so any thread may hold it and drop it.
 
 mod cache;
-mod departing;
 mod members;
 mod streams;
 
@@ -14,7 +13,7 @@ use crate::{
         Array, Context, CopyEnd, DeviceMemory, Event, MipmappedArray, Pyramid, Resource, Stream,
     },
     gl::ContextIdentity,
-    storage::{cache::Cache, departing::DepartingResource},
+    storage::cache::Cache,
     types::{Error, Result, Shape, Transport},
 };
 use parking_lot::Mutex;
@@ -209,11 +208,5 @@ impl Storage {
 impl Drop for Storage {
     fn drop(&mut self) {
         self.wait_to_release();
-        if let Some(gl_context) = self.gl_context.take()
-            && let Some(resource) = self.resource.get_mut().take()
-        {
-            *self.cache.get_mut() = Cache::default();
-            gl_context.thread().drop_there(DepartingResource { resource, gl_context });
-        }
     }
 }

@@ -23,13 +23,6 @@ impl Thread {
         self == Self::current()
     }
 
-    /// Drops `value` now if this is its thread, and otherwise at that thread's next call.
-    pub fn drop_there<T: Send + 'static>(self, value: T) {
-        if !self.is_current() {
-            self.send_back(Box::new(value));
-        }
-    }
-
     fn send_back(self, value: Box<dyn Any>) {
         let mut returned = RETURNED.lock();
         returned.push(Returned { owner: self, _value: value });

@@ -24,7 +24,7 @@ use super::{
     opengl::staged::StagingBuffer, opengl::twin::Twin, watchdog::Watch,
 };
 use crate::{
-    cuda::{Context, ContextSource, CudaDevice, Driver, OwnedStream},
+    cuda::{Context, ContextSource, CudaDevice, Driver, OwnedStream, Resource},
     gl::{Gl, GlObject, GlStorage, NameClaim, Owned},
     types::{GlName, Life, Result, Shape, Transport, log_failure},
 };
@@ -179,7 +179,9 @@ impl Backend for OpenGl {
     }
 
     fn enter(&self) -> Result<()> {
-        self.gl.enter()
+        self.gl.enter()?;
+        Resource::release_orphans(&self.cuda);
+        Ok(())
     }
 
     fn verify(&self, object: &Object<Self>) -> Result<()> {
