@@ -16,7 +16,7 @@ use gl_cuda::{
 use gl_cuda_tests::{
     Result, Rig, Test,
     gl_objects::Level,
-    observe::{self, Usage},
+    observe::Usage,
     on,
     part::Part,
     rig::build,
