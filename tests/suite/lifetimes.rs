@@ -14,13 +14,7 @@ use gl_cuda::{
     target::Tex2d,
 };
 use gl_cuda_tests::{
-    Result, Rig, Test,
-    gl_objects::Level,
-    observe::Usage,
-    on,
-    part::Part,
-    rig::build,
-    simulator,
+    Result, Rig, Test, gl_objects::Level, observe::Usage, on, part::Part, rig::build, simulator,
 };
 use std::{any::Any, time::Instant};
 
