@@ -1,13 +1,30 @@
-//! What becomes of objects whose GL context is destroyed before their handles drop.
+//! What becomes of objects whose GL context, or whose GL thread, ends before their handles drop.
 
 use crate::buffers::{assert_works, filled};
 use cudarc::driver::{CudaContext, sys as cu};
-use gl_cuda::{Interop, Transport, format::Rgba8, headless::Headless, target::Tex2d};
-use gl_cuda_tests::{Result, Rig, Setup, Test, bare, observe::Usage, on, rig::build, simulator};
+use gl_cuda::{
+    BufferOptions, Error, Format, ImageOptions, Interop, Target, Transport,
+    dynamic::{self, AccessMode, Delivery, Direction, Stream},
+    format::Rgba8,
+    headless::Headless,
+    target::Tex2d,
+};
+use gl_cuda_tests::{
+    Result, Rig, Setup, Test, bare,
+    observe::{self, Usage},
+    on,
+    rig::build,
+    simulator,
+};
+use std::{
+    sync::{Arc, mpsc},
+    thread,
+};
 
 pub const TESTS: &[Test] = &[
     on!(each, next_call_frees_their_memory).alone(),
     on!([Registered], call_on_another_thread_frees_their_memory).alone(),
+    on!(each, values_that_outlive_their_gl_thread_are_freed_by_any_other).alone(),
     bare!(cuda_context_takes_their_memory_with_it).alone(),
     bare!(reset_cuda_context_is_never_given_their_handles).alone(),
 ];
@@ -77,8 +94,74 @@ fn call_on_another_thread_frees_their_memory(rig: &Rig) -> Result<()> {
     // Vulkan's instance and device stay, once several GL threads have used them.
     simulator::expect_leftovers();
     assert_rig_frees_each_job(rig, |round| {
-        std::thread::spawn(move || run_job(Transport::Registered, round)).join().unwrap()
+        thread::spawn(move || run_job(Transport::Registered, round)).join().unwrap()
     })
+}
+
+type Things = Vec<Box<dyn Send>>;
+
+/// A value of each kind, in the middle of its work.
+fn start_work(interop: &dynamic::Interop) -> Result<Things> {
+    let stream = Stream::default();
+    let size = [SIDE, SIDE].into();
+    let texture =
+        interop.create_texture(Target::Tex2d, Format::Rgba8, size, ImageOptions::new())?;
+    let mapping = interop.map(&stream, &[(&texture, AccessMode::ReadWrite)])?;
+    let view = mapping.view(0)?;
+    view.surface(0)?;
+    let buffer = interop.create_buffer(BYTES, BufferOptions::new())?;
+    let slots = vec![vec![(buffer, AccessMode::WriteDiscard)]];
+    let (gl_end, mut cuda_end) = interop.create_ring(Direction::ToGl, Delivery::Fifo, slots)?;
+    assert!(cuda_end.acquire(&stream, None)?);
+    Ok(vec![
+        Box::new(texture),
+        Box::new(mapping),
+        Box::new(view),
+        Box::new(gl_end),
+        Box::new(cuda_end),
+    ])
+}
+
+/// A program whose render thread ends before its main thread has dropped everything.
+fn run_job_with_render_thread(transport: Transport, round: usize) -> Result<()> {
+    let (outbox, inbox) = mpsc::channel();
+    let (stop, stopped) = mpsc::channel::<()>();
+    let render_thread = thread::spawn(move || -> Result<()> {
+        let context = Headless::new()?;
+        let interop = build(Interop::builder().transport(transport), &context, &[])?;
+        let dynamic = interop.dynamic();
+        let things = start_work(&dynamic)?;
+        outbox.send((interop.cuda().clone(), dynamic, things)).unwrap();
+        drop(interop);
+        _ = stopped.recv();
+        Ok(())
+    });
+    let Ok((cuda, interop, mut things)) = inbox.recv() else {
+        return render_thread.join().unwrap();
+    };
+    fastrand::Rng::with_seed(round as u64).shuffle(&mut things);
+    things.truncate(round);
+    drop(stop);
+    render_thread.join().unwrap()?;
+
+    thread::scope(|scope| {
+        // A new thread often gets the stack of one that has ended, and must not pass for it.
+        let newcomer = scope.spawn(|| interop.create_buffer(4, BufferOptions::new()).err());
+        assert_eq!(newcomer.join().unwrap(), Some(Error::WrongThread));
+    });
+    things.push(Box::new(interop));
+    let droppers: Vec<_> = things.into_iter().map(|it| thread::spawn(|| drop(it))).collect();
+    droppers.into_iter().for_each(|dropper| dropper.join().unwrap());
+    assert_eq!(Arc::strong_count(&cuda), 1, "the library still holds the CUDA context");
+    // The drops may report that they had no GL context.
+    observe::take_warnings();
+    Ok(())
+}
+
+fn values_that_outlive_their_gl_thread_are_freed_by_any_other(rig: &Rig) -> Result<()> {
+    // Vulkan's instance and device stay, once several GL threads have used them.
+    simulator::expect_leftovers();
+    assert_rig_frees_each_job(rig, |round| run_job_with_render_thread(rig.transport(), round))
 }
 
 fn assert_new_interop_works() -> Result<()> {

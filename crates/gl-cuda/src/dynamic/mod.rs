@@ -9,7 +9,8 @@
 //! | [`Mapping`], [`CudaEnd`], [`TensorPusher`], [`TensorReader`] | any thread | any thread |
 //! | [`View`] | any thread, or the GL thread if its object is mapped through Registered | any thread |
 //!
-//! What a drop needs GL for is done at the GL thread's next call into gl-cuda.
+//! What a drop needs GL for is done at the GL thread's next call into gl-cuda. If that thread
+//! has ended, the drop frees CUDA's side, and leaves GL's objects to their context.
 //!
 //! ```no_run
 //! use gl_cuda::dynamic::{AccessMode, Stream};
