@@ -9,13 +9,7 @@ use gl_cuda::{
     headless::Headless,
     target::Tex2d,
 };
-use gl_cuda_tests::{
-    Result, Rig, Setup, Test, bare,
-    observe::{self, Usage},
-    on,
-    rig::build,
-    simulator,
-};
+use gl_cuda_tests::{Result, Rig, Setup, Test, bare, observe::Usage, on, rig::build, simulator};
 use std::{
     sync::{Arc, mpsc},
     thread,
@@ -153,8 +147,6 @@ fn run_job_with_render_thread(transport: Transport, round: usize) -> Result<()> 
     let droppers: Vec<_> = things.into_iter().map(|it| thread::spawn(|| drop(it))).collect();
     droppers.into_iter().for_each(|dropper| dropper.join().unwrap());
     assert_eq!(Arc::strong_count(&cuda), 1, "the library still holds the CUDA context");
-    // The drops may report that they had no GL context.
-    observe::take_warnings();
     Ok(())
 }
 

@@ -25,7 +25,10 @@ impl HandBack {
 
 impl Drop for HandBack {
     fn drop(&mut self) {
-        log_failure("dropping a mapping", self.run());
+        // Another thread drops this only after the GL thread has ended. Nobody waits for the objects.
+        if self.mapper.registry.backend.gl.identity.thread().is_current() {
+            log_failure("dropping a mapping", self.run());
+        }
     }
 }
 
