@@ -111,7 +111,8 @@ fn gl_goes_on_with_eight_hand_overs_behind_a_fault(_: &Rig) -> Result<()> {
 }
 
 fn interop_drops_after_a_fault_on_a_buffer_that_gl_draws_from(_: &Rig) -> Result<()> {
-    assert_passes("Fault,Registered,Adopted,After,2")
+    assert_passes("Fault,Registered,Adopted,After,2")?;
+    assert_passes("Fault,Registered,Adopted,After,8")
 }
 
 fn exit_beside_a_busy_latest_worker_gives_code_0(_: &Rig) -> Result<()> {

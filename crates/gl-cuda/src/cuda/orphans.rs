@@ -1,7 +1,7 @@
 //! Registrations that were dropped where CUDA could not reach GL.
 //!
 //! The driver needs a GL context to undo one. With none it fails halfway, and the object's GPU
-//! memory then stays for as long as the CUDA context. Any GL context on the same GPU will do, so
+//! memory then stays for good. Any GL context on the same GPU will do, so
 //! the registration waits here for the next call that has one.
 
 use super::{Context, Raw};
@@ -14,7 +14,7 @@ use std::{
     },
 };
 
-/// It does not keep its CUDA context alive. If that goes, the driver frees the memory with it.
+/// It does not keep its CUDA context alive. If that goes, nothing can free the memory any more.
 pub(super) struct Orphan {
     pub raw: Raw<c_void>,
     pub is_mapped: bool,
