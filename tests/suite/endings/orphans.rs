@@ -1,9 +1,12 @@
 //! What becomes of objects whose GL context, or whose GL thread, ends before their handles drop.
 
-use crate::buffers::{assert_works, filled};
+use crate::{
+    buffers::{assert_works, filled},
+    contexts::raw_context,
+};
 use cudarc::driver::{CudaContext, sys as cu};
 use gl_cuda::{
-    BufferOptions, Error, Format, ImageOptions, Interop, Target, Transport,
+    BufferOptions, Error, Format, ImageOptions, Interop, InteropBuilder, Target, Transport,
     dynamic::{self, AccessMode, Delivery, Direction, Stream},
     format::Rgba8,
     headless::Headless,
@@ -19,19 +22,26 @@ pub const TESTS: &[Test] = &[
     on!(each, next_call_frees_their_memory).alone(),
     on!([Registered], call_on_another_thread_frees_their_memory).alone(),
     on!(each, values_that_outlive_their_gl_thread_are_freed_by_any_other).alone(),
-    bare!(cuda_context_takes_their_memory_with_it).alone(),
+    bare!(next_job_frees_their_memory_when_nothing_else_holds_the_cuda_context).alone(),
+    bare!(next_job_frees_their_memory_from_another_cuda_context).alone(),
+    bare!(next_job_frees_their_memory_in_a_borrowed_cuda_context).alone(),
+    bare!(borrowed_cuda_context_can_be_destroyed_before_the_next_job).alone(),
     bare!(reset_cuda_context_is_never_given_their_handles).alone(),
 ];
 
 const SIDE: u32 = 2048;
 /// The size of each object.
 const BYTES: usize = (SIDE * SIDE * 4) as usize;
-const ROUNDS: usize = 6;
+const ROUNDS: usize = 7;
+
+fn registered() -> InteropBuilder {
+    Interop::builder().transport(Transport::Registered)
+}
 
 /// A program's job, which destroys its GL context first. In odd rounds its objects are mapped then.
-fn run_job(transport: Transport, round: usize) -> Result<()> {
+fn run_job(builder: InteropBuilder, round: usize) -> Result<()> {
     let context = Headless::new()?;
-    let interop = build(Interop::builder().transport(transport), &context, &[])?;
+    let interop = build(builder, &context, &[])?;
     let stream = interop.cuda().new_stream()?;
     let buffer = interop.create_buffer::<u8>(BYTES)?;
     let texture = interop.create_texture(Tex2d, Rgba8, [SIDE, SIDE])?;
@@ -47,17 +57,21 @@ fn run_job(transport: Transport, round: usize) -> Result<()> {
     Ok(())
 }
 
-/// The first job warms the drivers up. The others together must keep less than one of them uses.
+/// The first job warms the drivers up. The others together must keep less than one of them uses,
+/// which is two objects.
 fn assert_jobs_keep_no_memory(
     mut job: impl FnMut(usize) -> Result<()>,
     gpu_bytes: impl Fn() -> Result<isize>,
 ) -> Result<()> {
     job(0)?;
     let before = gpu_bytes()?;
-    (1..ROUNDS).try_for_each(job)?;
-    let kept = gpu_bytes()? - before;
-    println!("{kept} bytes were kept");
-    assert!(kept < BYTES as isize, "{kept} bytes were kept");
+    let mut kept = Vec::new();
+    for round in 1..ROUNDS {
+        job(round)?;
+        kept.push(gpu_bytes()? - before);
+    }
+    println!("bytes kept after each job: {kept:?}");
+    assert!(kept.iter().all(|&bytes| bytes < 2 * BYTES as isize));
     Ok(())
 }
 
@@ -81,14 +95,16 @@ fn assert_rig_frees_each_job(rig: &Rig, job: impl Fn(usize) -> Result<()>) -> Re
 }
 
 fn next_call_frees_their_memory(rig: &Rig) -> Result<()> {
-    assert_rig_frees_each_job(rig, |round| run_job(rig.transport(), round))
+    assert_rig_frees_each_job(rig, |round| {
+        run_job(Interop::builder().transport(rig.transport()), round)
+    })
 }
 
 fn call_on_another_thread_frees_their_memory(rig: &Rig) -> Result<()> {
     // Vulkan's instance and device stay, once several GL threads have used them.
     simulator::expect_leftovers();
     assert_rig_frees_each_job(rig, |round| {
-        thread::spawn(move || run_job(Transport::Registered, round)).join().unwrap()
+        thread::spawn(move || run_job(registered(), round)).join().unwrap()
     })
 }
 
@@ -146,6 +162,10 @@ fn run_job_with_render_thread(transport: Transport, round: usize) -> Result<()> 
     things.push(Box::new(interop));
     let droppers: Vec<_> = things.into_iter().map(|it| thread::spawn(|| drop(it))).collect();
     droppers.into_iter().for_each(|dropper| dropper.join().unwrap());
+    if transport == Transport::Registered {
+        // The registrations keep the CUDA context until some call has a GL context.
+        assert_new_interop_works()?;
+    }
     assert_eq!(Arc::strong_count(&cuda), 1, "the library still holds the CUDA context");
     Ok(())
 }
@@ -161,22 +181,55 @@ fn assert_new_interop_works() -> Result<()> {
     Rig::run(setup, |rig| assert_works(rig, &mut filled(rig, 4, 0)?))
 }
 
-/// Nothing else holds the CUDA context here, so each job destroys it.
-fn cuda_context_takes_their_memory_with_it() -> Result<()> {
-    simulator::require_gpu()?;
+/// Runs jobs with no other `Interop` beside them. A last, tidy one must leave nothing behind.
+fn assert_each_job_frees_the_last(builder: impl Fn() -> Result<InteropBuilder>) -> Result<()> {
     let gpu_bytes = || {
         let (free, total) = CudaContext::new(0)?.mem_get_info()?;
         Ok((total - free) as isize)
     };
-    assert_jobs_keep_no_memory(|round| run_job(Transport::Registered, round), gpu_bytes)?;
+    assert_jobs_keep_no_memory(|round| run_job(builder()?, round), gpu_bytes)?;
     assert_new_interop_works()
+}
+
+fn next_job_frees_their_memory_when_nothing_else_holds_the_cuda_context() -> Result<()> {
+    assert_each_job_frees_the_last(|| Ok(registered()))
+}
+
+/// A context that is not the primary one, and is destroyed with its last reference.
+fn own_cuda_context() -> Result<Arc<CudaContext>> {
+    let _gl_context = Headless::new()?;
+    Ok(unsafe { CudaContext::from_raw_context(0, 0, raw_context()?.cast()) }?)
+}
+
+fn next_job_frees_their_memory_from_another_cuda_context() -> Result<()> {
+    assert_each_job_frees_the_last(|| Ok(registered().cuda_context(own_cuda_context()?)))
+}
+
+fn borrowing(cuda: &CudaContext) -> InteropBuilder {
+    unsafe { registered().borrow_cuda_context(cuda.cu_ctx().cast()) }
+}
+
+fn next_job_frees_their_memory_in_a_borrowed_cuda_context() -> Result<()> {
+    let cuda = CudaContext::new(0)?;
+    assert_each_job_frees_the_last(|| Ok(borrowing(&cuda)))
+}
+
+fn borrowed_cuda_context_can_be_destroyed_before_the_next_job() -> Result<()> {
+    simulator::expect_leftovers();
+    for round in 0..2 {
+        let cuda = own_cuda_context()?;
+        run_job(borrowing(&cuda), round)?;
+        drop(cuda);
+        assert_new_interop_works()?;
+    }
+    Ok(())
 }
 
 fn reset_cuda_context_is_never_given_their_handles() -> Result<()> {
     simulator::expect_leftovers();
     for round in 0..2 {
         let cuda = CudaContext::new(0)?;
-        run_job(Transport::Registered, round)?;
+        run_job(registered(), round)?;
         unsafe { cu::cuDevicePrimaryCtxReset_v2(cuda.cu_device()) }.result()?;
         // It is stale now, so cudarc must never release it.
         std::mem::forget(cuda);

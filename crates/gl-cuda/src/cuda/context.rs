@@ -74,7 +74,7 @@ pub(crate) struct Context {
     pub(super) raw: Raw<sys::CUctx_st>,
     /// A primary context keeps its handle through a reset, and gets a new id.
     id: u64,
-    is_borrowed: bool,
+    pub(super) is_borrowed: bool,
     /// Those that conversions have needed so far.
     pub(super) kernels: Mutex<Vec<LoadedKernel>>,
 }
@@ -133,17 +133,17 @@ impl Context {
         self.driver.get_context_id.map(|_| self.id)
     }
 
-    /// Whether this thread has a GL context current that CUDA works with, and that this device draws.
-    pub(super) fn reaches_gl(&self) -> Result<bool> {
+    /// The devices that draw this thread's current GL context, if CUDA works with that.
+    pub(super) fn gl_devices(&self) -> Result<Vec<CudaDevice>> {
         match self.driver.gl_devices() {
-            Ok(devices) => Ok(devices.contains(&self.device)),
+            Ok(devices) => Ok(devices),
             // These say that there is no context, or only one of another driver.
             Err(
                 CUresult::ERROR_INVALID_GRAPHICS_CONTEXT
                 | CUresult::ERROR_OPERATING_SYSTEM
                 | CUresult::ERROR_NO_DEVICE,
-            ) => Ok(false),
-            Err(code) => self.check("cuGLGetDevices", code).map(|()| false),
+            ) => Ok(Vec::new()),
+            Err(code) => self.check("cuGLGetDevices", code).map(|()| Vec::new()),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Registered graphics resources.
 
 use super::{Array, Context, Pyramid, Raw, Stream, orphans};
-use crate::types::{Result, Thread, log_failure};
+use crate::types::{Result, Thread};
 use gl_cuda_sys::{self as sys, CUgraphicsResource, CUresult};
 use std::{ffi::c_void, sync::Arc};
 
@@ -71,26 +71,12 @@ impl Resource {
     fn can_release(&self) -> Result<bool> {
         match self.gl_thread {
             None => Ok(true),
-            Some(thread) if thread.is_current() => self.context.reaches_gl(),
+            Some(thread) if thread.is_current() => {
+                Ok(self.context.gl_devices()?.contains(&self.context.device))
+            }
             // A worker must not ask, since GL's driver may be shutting down for an exit.
             Some(_) => Ok(false),
         }
-    }
-
-    /// Releases the resources that were dropped with no GL context, if this thread has one now.
-    #[inline]
-    pub fn release_orphans(context: &Arc<Context>) {
-        if !orphans::exist() {
-            return;
-        }
-        context.release(|| {
-            for orphan in orphans::take(context) {
-                // SAFETY: it is of this context, and has left the list.
-                let released = unsafe { unregister(context, orphan.raw, orphan.is_mapped) };
-                log_failure("releasing a CUDA object", released);
-            }
-            Ok(())
-        });
     }
 
     pub fn set_map_flags(&mut self, flags: u32) -> Result<()> {
@@ -142,21 +128,27 @@ impl Drop for Resource {
             return;
         }
         // Any other fault leaves the resource registered, so it is released then too.
-        self.context.release(|| {
-            let can_release = self.can_release();
-            if can_release != Ok(true) {
-                orphans::add(&self.context, self.raw, self.is_mapped);
-                return can_release.map(drop);
-            }
+        self.context.release(|| match self.can_release() {
             // SAFETY: we own it, and it is not used again.
-            unsafe { unregister(&self.context, self.raw, self.is_mapped) }
+            Ok(true) => unsafe { unregister(&self.context, self.raw, self.is_mapped) },
+            // An orphan would keep the context alive, and no later call could release it.
+            Err(error) if error.is_ending() => Err(error),
+            not_now => {
+                // SAFETY: we own it, and it is not used again.
+                unsafe { orphans::add(&self.context, self.raw, self.is_mapped) };
+                not_now.map(drop)
+            }
         });
     }
 }
 
 /// # Safety
 /// `raw` is a resource of `context`, and is not used again, even if this fails.
-unsafe fn unregister(context: &Context, mut raw: Raw<c_void>, is_mapped: bool) -> Result<()> {
+pub(super) unsafe fn unregister(
+    context: &Context,
+    mut raw: Raw<c_void>,
+    is_mapped: bool,
+) -> Result<()> {
     let functions = &context.driver.sys.graphics;
     let _relaxed = context.relax_capture_mode();
     if is_mapped {

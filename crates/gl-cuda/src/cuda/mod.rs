@@ -44,6 +44,7 @@ pub(crate) use event::Event;
 pub(crate) use external::{ExternalMemory, ExternalSemaphore};
 pub(crate) use graphics::{Resource, ResourceList};
 pub(crate) use memory::{DeviceMemory, PinnedMemory};
+pub(crate) use orphans::OrphanCollector;
 pub use sampler::{AddressMode, Filter, Sampler};
 pub use stream::UserStream;
 pub(crate) use stream::{OwnedStream, Stream, StreamIdentity};

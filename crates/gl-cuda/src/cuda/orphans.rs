@@ -1,12 +1,14 @@
 //! Registrations that were dropped where CUDA could not reach GL.
 //!
 //! The driver needs a GL context to undo one. With none it fails halfway, and the object's GPU
-//! memory then stays for good. Any GL context on the same GPU will do, so
-//! the registration waits here for the next call that has one.
+//! memory then stays for good. Any GL context on the same GPU will do, so the registration waits
+//! here for the next call that has one.
 
-use super::{Context, Raw};
+use super::{Context, Raw, graphics::unregister};
+use crate::types::is_any_gl_stuck;
 use parking_lot::Mutex;
 use std::{
+    cell::Cell,
     ffi::c_void,
     sync::{
         Arc, Weak,
@@ -14,62 +16,95 @@ use std::{
     },
 };
 
-/// It does not keep its CUDA context alive. If that goes, nothing can free the memory any more.
-pub(super) struct Orphan {
-    pub raw: Raw<c_void>,
-    pub is_mapped: bool,
-    context: Weak<Context>,
-    context_handle: usize,
-    context_id: Option<u64>,
+/// The CUDA context of a registration.
+enum OrphanContext {
+    /// It stays alive, because the object's memory would outlast it.
+    Kept(Arc<Context>),
+    /// The user may destroy it by now. Only a call with the same context shows that it is alive.
+    Borrowed { context: Weak<Context>, id: Option<u64> },
 }
 
-impl Orphan {
-    /// A driver from before CUDA 12 has no ids. Only the same `Context` is then known to be right.
-    fn belongs_to(&self, context: &Arc<Context>) -> bool {
-        match self.context_id {
-            Some(id) => context.id() == Some(id),
-            None => std::ptr::eq(self.context.as_ptr(), Arc::as_ptr(context)),
+impl OrphanContext {
+    fn new(context: &Arc<Context>) -> Self {
+        if context.is_borrowed {
+            Self::Borrowed { context: Arc::downgrade(context), id: context.id() }
+        } else {
+            Self::Kept(context.clone())
         }
     }
 
-    /// Whether its CUDA context has gone, and the live `context` has the handle now.
-    fn is_outlived_by(&self, context: &Arc<Context>) -> bool {
-        self.context_handle == context.raw.0.addr()
-            && self.context.strong_count() == 0
-            && !self.belongs_to(context)
+    /// The context, if it is known to be alive during a call in the context `caller`.
+    fn get<'a>(&'a self, caller: &'a Context) -> Option<&'a Context> {
+        match self {
+            Self::Kept(context) => Some(context),
+            Self::Borrowed { context, id } => {
+                let is_callers = match id {
+                    Some(_) => *id == caller.id(),
+                    // A driver from before CUDA 12 has no ids.
+                    None => std::ptr::eq(context.as_ptr(), caller),
+                };
+                is_callers.then_some(caller)
+            }
+        }
     }
+}
+
+struct Orphan {
+    raw: Raw<c_void>,
+    is_mapped: bool,
+    context: OrphanContext,
 }
 
 static ORPHANS: Mutex<Vec<Orphan>> = Mutex::new(Vec::new());
-/// The list's length, so that a call with nothing to release takes no lock.
-static COUNT: AtomicUsize = AtomicUsize::new(0);
+/// How many there have ever been, so that a call with no new one to try takes no lock.
+static ADDED: AtomicUsize = AtomicUsize::new(0);
 
-pub(super) fn add(context: &Arc<Context>, raw: Raw<c_void>, is_mapped: bool) {
+/// # Safety
+/// `raw` is a resource of `context`, and is not used again.
+pub(super) unsafe fn add(context: &Arc<Context>, raw: Raw<c_void>, is_mapped: bool) {
     let mut orphans = ORPHANS.lock();
-    orphans.push(Orphan {
-        raw,
-        is_mapped,
-        context: Arc::downgrade(context),
-        context_handle: context.raw.0.addr(),
-        context_id: context.id(),
-    });
-    COUNT.store(orphans.len(), Ordering::Relaxed);
+    orphans.push(Orphan { raw, is_mapped, context: OrphanContext::new(context) });
+    ADDED.fetch_add(1, Ordering::Relaxed);
 }
 
-#[inline]
-pub(super) fn exist() -> bool {
-    COUNT.load(Ordering::Relaxed) > 0
+/// Releases orphans for one `Interop`. Its GPU never changes, so it tries only when there are new ones.
+#[derive(Default)]
+pub(crate) struct OrphanCollector {
+    last_added: Cell<usize>,
 }
 
-/// Takes the orphans of a context that is alive, if this thread can release them.
-pub(super) fn take(context: &Arc<Context>) -> Vec<Orphan> {
-    let mut orphans = ORPHANS.lock();
-    orphans.retain(|orphan| !orphan.is_outlived_by(context));
-    let mut own = Vec::new();
-    if orphans.iter().any(|orphan| orphan.belongs_to(context)) && context.reaches_gl() == Ok(true) {
-        own.extend(orphans.extract_if(.., |orphan| orphan.belongs_to(context)));
+impl OrphanCollector {
+    /// Call this while a GL context is current, with the `Interop`'s CUDA context.
+    #[inline]
+    pub fn collect(&self, caller: &Context) {
+        let added = ADDED.load(Ordering::Relaxed);
+        if self.last_added.replace(added) != added {
+            release_reachable(caller);
+        }
     }
-    orphans.shrink_to_fit();
-    COUNT.store(orphans.len(), Ordering::Relaxed);
-    own
+}
+
+#[cold]
+fn release_reachable(caller: &Context) {
+    if ORPHANS.lock().is_empty() || is_any_gl_stuck() {
+        return;
+    }
+    caller.release(|| {
+        let devices = caller.gl_devices()?;
+        let is_reachable = |orphan: &mut Orphan| {
+            orphan.context.get(caller).is_some_and(|context| devices.contains(&context.device))
+        };
+        let mut orphans = ORPHANS.lock();
+        let reachable: Vec<_> = orphans.extract_if(.., is_reachable).collect();
+        orphans.shrink_to_fit();
+        // Unregistering waits for queued kernels, and other threads' drops must not wait with it.
+        drop(orphans);
+
+        for orphan in reachable {
+            let context = orphan.context.get(caller).expect("it is reachable");
+            // SAFETY: the promise of `add`, and it has left the list.
+            context.release(|| unsafe { unregister(context, orphan.raw, orphan.is_mapped) });
+        }
+        Ok(())
+    });
 }

@@ -45,12 +45,15 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    pub(super) fn new(mapper: Rc<Mapper<OpenGl>>, state: Rc<MappingState<OpenGl>>) -> Self {
-        Self {
-            cuda: state.cuda.clone(),
-            context: mapper.registry.cuda().clone(),
-            hand_back: ThreadBound::new(HandBack { state: Some(state), mapper }),
-        }
+    pub(super) fn new(
+        mapper: &ThreadBound<Rc<Mapper<OpenGl>>>,
+        state: Rc<MappingState<OpenGl>>,
+    ) -> Result<Self> {
+        let cuda = state.cuda.clone();
+        let context = mapper.get()?.registry.cuda().clone();
+        let hand_back =
+            mapper.derive(|mapper| HandBack { state: Some(state), mapper: mapper.clone() })?;
+        Ok(Self { cuda, context, hand_back })
     }
 
     /// A view of the object at this index of the list that was mapped.

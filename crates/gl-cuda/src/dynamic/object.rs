@@ -36,7 +36,7 @@ impl Object {
     /// Another value for the same object, so that you can keep one while a ring has the other. The
     /// object goes with the last of them, and a resize replaces only the one that it is called on.
     pub fn try_clone(&self) -> Result<Self> {
-        Ok(Self { handle: ThreadBound::new(self.handle.get()?.clone()), ..*self })
+        Ok(Self { handle: self.handle.derive(Rc::clone)?, ..*self })
     }
 
     fn handle(&self) -> Result<Ref<'_, Handle<OpenGl>>> {

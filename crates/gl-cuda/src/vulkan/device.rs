@@ -5,7 +5,7 @@ use super::{
     instance::{Driver, Instance, cannot_start},
     platform, release,
 };
-use crate::types::{Result, Thread, is_any_gl_stuck, unless_exiting, watch_for_exit};
+use crate::types::{Result, Thread, unless_exiting, watch_for_exit};
 use ash::vk;
 use parking_lot::Mutex;
 use std::sync::{Arc, Once, Weak};
@@ -95,10 +95,6 @@ impl Device {
 
 impl Drop for Device {
     fn drop(&mut self) {
-        // It shares a driver with GL, and destroying it would wait for GL for ever.
-        if is_any_gl_stuck() {
-            return;
-        }
         // SAFETY: everything made from it holds an `Arc` of it, so all of that is gone.
         release(|| unsafe { self.raw.destroy_device(None) });
         // Free the list's memory with its last device, or a plug-in would leak it at each unload.

@@ -1,7 +1,7 @@
 //! Starts Vulkan on one of NVIDIA's drivers, and finds GL's GPU there by its UUIDs.
 
 use super::{failed, platform, release};
-use crate::types::{Error, Result, is_any_gl_stuck};
+use crate::types::{Error, Result};
 use ash::vk;
 use libloading::Library;
 use std::mem::ManuallyDrop;
@@ -91,10 +91,6 @@ impl Instance {
 
 impl Drop for Instance {
     fn drop(&mut self) {
-        // Its device was not destroyed then, so it must stay too.
-        if is_any_gl_stuck() {
-            return;
-        }
         // SAFETY: its device, if it has one, was destroyed first, and the entry is not used again.
         release(|| unsafe {
             self.raw.destroy_instance(None);

@@ -14,7 +14,7 @@ pub(crate) use instance::Driver;
 pub(crate) use memory::Needs;
 pub(crate) use semaphore::Semaphore;
 
-use crate::types::{Error, OsHandle, Result, unless_exiting};
+use crate::types::{Error, OsHandle, Result, is_any_gl_stuck, unless_exiting};
 use ash::vk;
 
 fn failed(call: &'static str) -> impl Fn(vk::Result) -> Error {
@@ -28,6 +28,10 @@ fn failed(call: &'static str) -> impl Fn(vk::Result) -> Error {
 
 /// Runs a release from `Drop`. An exiting process needs none.
 fn release(destroy: impl FnOnce()) {
+    // Vulkan shares a driver with GL, and can wait for it.
+    if is_any_gl_stuck() {
+        return;
+    }
     _ = unless_exiting(|| {
         destroy();
         Ok(())

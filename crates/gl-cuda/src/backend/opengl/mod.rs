@@ -24,7 +24,7 @@ use super::{
     opengl::staged::StagingBuffer, opengl::twin::Twin, watchdog::Watch,
 };
 use crate::{
-    cuda::{Context, ContextSource, CudaDevice, Driver, OwnedStream, Resource},
+    cuda::{Context, ContextSource, CudaDevice, Driver, OrphanCollector, OwnedStream},
     gl::{Gl, GlObject, GlStorage, NameClaim, Owned},
     types::{GlName, Life, Result, Shape, Transport, log_failure},
 };
@@ -48,6 +48,7 @@ pub struct OpenGl {
     watch: OnceCell<Rc<Watch>>,
     /// A list for one call's use, kept for its capacity.
     names: RefCell<Vec<GlName>>,
+    orphans: OrphanCollector,
     pub(crate) stream: OwnedStream,
     pub(crate) gl: Rc<Gl>,
     cuda: Arc<Context>,
@@ -122,6 +123,7 @@ impl OpenGl {
             has_warned_of_staged: Cell::new(false),
             watch: OnceCell::new(),
             names: RefCell::default(),
+            orphans: OrphanCollector::default(),
             stream: OwnedStream::new(&cuda)?,
             gl: Rc::new(gl),
             cuda,
@@ -180,7 +182,7 @@ impl Backend for OpenGl {
 
     fn enter(&self) -> Result<()> {
         self.gl.enter()?;
-        Resource::release_orphans(&self.cuda);
+        self.orphans.collect(&self.cuda);
         Ok(())
     }
 
