@@ -10,7 +10,8 @@
 //! | [`View`] | any thread, or the GL thread if its object is mapped through Registered | any thread |
 //!
 //! What a drop needs GL for is done at the GL thread's next call into gl-cuda. If that thread
-//! has ended, the drop frees CUDA's side, and leaves GL's objects to their context.
+//! has ended, the drop frees CUDA's side, and leaves GL's objects to their context. A Registered
+//! object's memory waits for the next call that has a GL context.
 //!
 //! ```no_run
 //! use gl_cuda::dynamic::{AccessMode, Stream};
