@@ -58,7 +58,7 @@ fn run_job(builder: InteropBuilder, round: usize) -> Result<()> {
 }
 
 /// The first job warms the drivers up. The others together must keep less than one of them uses,
-/// which is two objects.
+/// which is two objects. On a GPU, one object's memory can go a job late.
 fn assert_jobs_keep_no_memory(
     mut job: impl FnMut(usize) -> Result<()>,
     gpu_bytes: impl Fn() -> Result<isize>,

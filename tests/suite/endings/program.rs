@@ -8,12 +8,17 @@ use super::{
 use anyhow::Context;
 use gl_cuda::{Interop, headless::Headless};
 use gl_cuda_tests::{Result, observe, rig::build, simulator};
+use std::time::{Duration, Instant};
 
 /// Holds the name of the case that this process is to run, in place of the suite.
 pub const CASE: &str = "GL_CUDA_TEST_CASE";
 
 /// What the process prints when its ending happens.
 pub const REACHED: &str = "the ending happens now";
+
+/// A call that waits for a blocked GL can return once the driver gives up, after about 12 s. That is
+/// within the process's own time limit, so it needs a shorter one.
+const BLOCKED_AFTER: Duration = Duration::from_secs(5);
 
 pub fn main(name: &str) -> Result<()> {
     let case = Case::named(name).context("no such case")?;
@@ -36,6 +41,7 @@ pub fn main(name: &str) -> Result<()> {
         return Ok(());
     }
 
+    let start = Instant::now();
     case.check(Call::Gl, interop.map(&scene.gpu.stream, &mut bystander));
     case.check(Call::Gl, interop.create_buffer::<u32>(4));
     things.push(Box::new(bystander));
@@ -48,6 +54,8 @@ pub fn main(name: &str) -> Result<()> {
     scene.assert_clean_ending();
     drop(scene);
     if case.may_block_gl() {
+        let spent = start.elapsed();
+        assert!(spent < BLOCKED_AFTER, "the last calls and the drops blocked for {spent:?}");
         unsafe extern "C" {
             safe fn _exit(code: i32) -> !;
         }
