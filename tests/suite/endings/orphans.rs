@@ -150,18 +150,21 @@ fn run_job_with_render_thread(transport: Transport, round: usize) -> Result<()> 
         return render_thread.join().unwrap();
     };
     fastrand::Rng::with_seed(round as u64).shuffle(&mut things);
+    // Some values drop here, while the render thread still runs. The rest drop after it has ended.
     things.truncate(round);
     drop(stop);
     render_thread.join().unwrap()?;
 
     thread::scope(|scope| {
-        // A new thread often gets the stack of one that has ended, and must not pass for it.
+        // A new thread often reuses the stack of one that has ended. It must still be refused.
         let newcomer = scope.spawn(|| interop.create_buffer(4, BufferOptions::new()).err());
         assert_eq!(newcomer.join().unwrap(), Some(Error::WrongThread));
     });
     things.push(Box::new(interop));
     let droppers: Vec<_> = things.into_iter().map(|it| thread::spawn(|| drop(it))).collect();
-    droppers.into_iter().for_each(|dropper| dropper.join().unwrap());
+    for dropper in droppers {
+        dropper.join().unwrap();
+    }
     if transport == Transport::Registered {
         // The registrations keep the CUDA context until some call has a GL context.
         assert_new_interop_works()?;
@@ -181,7 +184,8 @@ fn assert_new_interop_works() -> Result<()> {
     Rig::run(setup, |rig| assert_works(rig, &mut filled(rig, 4, 0)?))
 }
 
-/// Runs jobs with no other `Interop` beside them. A last, tidy one must leave nothing behind.
+/// Runs jobs with no other `Interop` beside them. Each measurement includes the newest job's
+/// memory, which only the next job frees.
 fn assert_each_job_frees_the_last(builder: impl Fn() -> Result<InteropBuilder>) -> Result<()> {
     let gpu_bytes = || {
         let (free, total) = CudaContext::new(0)?.mem_get_info()?;

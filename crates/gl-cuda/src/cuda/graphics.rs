@@ -133,10 +133,11 @@ impl Drop for Resource {
             Ok(true) => unsafe { unregister(&self.context, self.raw, self.is_mapped) },
             // An orphan would keep the context alive, and no later call could release it.
             Err(error) if error.is_ending() => Err(error),
-            not_now => {
+            // There is no GL context, or asking for one has failed. A later call tries again.
+            no_or_error => {
                 // SAFETY: we own it, and it is not used again.
                 unsafe { orphans::add(&self.context, self.raw, self.is_mapped) };
-                not_now.map(drop)
+                no_or_error.map(drop)
             }
         });
     }

@@ -18,7 +18,7 @@ use std::{
 
 /// The CUDA context of a registration.
 enum OrphanContext {
-    /// It stays alive, because the object's memory would outlast it.
+    /// It is kept alive. Destroying it would leave the object's GPU memory with no way to free it.
     Kept(Arc<Context>),
     /// The user may destroy it by now. Only a call with the same context shows that it is alive.
     Borrowed { context: Weak<Context>, id: Option<u64> },

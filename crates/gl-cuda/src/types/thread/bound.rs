@@ -47,7 +47,8 @@ fn drop_values_of(returned: &mut MutexGuard<Returned>, is_chosen: impl Fn(&Watch
     MutexGuard::unlocked(returned, || drop(chosen));
 }
 
-/// If another thread is doing this already, it finds the new values too.
+/// Drops the values whose owners have ended. If another thread is doing that already, this returns
+/// at once, and that thread's loop finds the new values too.
 fn drop_values_of_ended_threads(mut returned: MutexGuard<Returned>) {
     if returned.is_being_cleared {
         return;
