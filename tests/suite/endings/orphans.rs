@@ -57,8 +57,8 @@ fn run_job(builder: InteropBuilder, round: usize) -> Result<()> {
     Ok(())
 }
 
-/// The first job warms the drivers up. The others together must keep less than one of them uses,
-/// which is two objects. On a GPU, one object's memory can go a job late.
+/// The first job warms the drivers up. The others together must keep less than one object's memory.
+/// A GPU can free one object late after a job that ends while mapped, so the last job is not such a one.
 fn assert_jobs_keep_no_memory(
     mut job: impl FnMut(usize) -> Result<()>,
     gpu_bytes: impl Fn() -> Result<isize>,
@@ -72,6 +72,7 @@ fn assert_jobs_keep_no_memory(
     }
     println!("bytes kept after each job: {kept:?}");
     assert!(kept.iter().all(|&bytes| bytes < 2 * BYTES as isize));
+    assert!(kept.last().is_some_and(|&bytes| bytes < BYTES as isize));
     Ok(())
 }
 
