@@ -196,7 +196,7 @@ impl Backend for OpenGl {
             log_failure("waiting for GL", self.gl.outlast_waits());
         }
         // Waiting or unregistering may have found a fault, after which GL must be left alone.
-        if self.gl.identity.is_usable() {
+        if entry.name_claim.is_tagged() && self.gl.identity.is_usable() {
             self.gl.remove_tag(&entry.name_claim, entry.object);
         }
         if object.is_displaced.get()
