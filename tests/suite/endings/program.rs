@@ -53,6 +53,7 @@ pub fn main(name: &str) -> Result<()> {
     drop(things);
     scene.assert_clean_ending();
     drop(scene);
+    eprintln!("the process exits now");
     if case.may_block_gl() {
         let spent = start.elapsed();
         assert!(spent < BLOCKED_AFTER, "the last calls and the drops blocked for {spent:?}");
