@@ -32,6 +32,7 @@ pub const TESTS: &[Test] = &[
 const SIDE: u32 = 2048;
 /// The size of each object.
 const BYTES: usize = (SIDE * SIDE * 4) as usize;
+/// It is odd, so that the last job ends with its objects unmapped.
 const ROUNDS: usize = 7;
 
 fn registered() -> InteropBuilder {
@@ -58,7 +59,8 @@ fn run_job(builder: InteropBuilder, round: usize) -> Result<()> {
 }
 
 /// The first job warms the drivers up. The others together must keep less than one object's memory.
-/// A GPU can free one object late after a job that ends while mapped, so the last job is not such a one.
+/// After a job that ends while mapped, the driver can free one object late, so the limit is two
+/// objects until the last job.
 fn assert_jobs_keep_no_memory(
     mut job: impl FnMut(usize) -> Result<()>,
     gpu_bytes: impl Fn() -> Result<isize>,
