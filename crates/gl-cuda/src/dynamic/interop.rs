@@ -133,7 +133,7 @@ impl Interop {
                 .iter()
                 .try_for_each(|(object, access)| object.collect(&mapper.registry, *access, batch))
         })?;
-        Mapping::new(&self.mapper, state)
+        Mapping::new(&self.mapper, state, self.cuda.clone())
     }
 
     /// Makes a [ring](crate::ring) that owns `slots`. Its frames carry a number of yours.

@@ -48,9 +48,9 @@ impl Mapping {
     pub(super) fn new(
         mapper: &ThreadBound<Rc<Mapper<OpenGl>>>,
         state: Rc<MappingState<OpenGl>>,
+        context: Arc<Context>,
     ) -> Result<Self> {
         let cuda = state.cuda.clone();
-        let context = mapper.get()?.registry.cuda().clone();
         let hand_back =
             mapper.derive(|mapper| HandBack { state: Some(state), mapper: mapper.clone() })?;
         Ok(Self { cuda, context, hand_back })

@@ -94,9 +94,11 @@ impl Gl {
         self.exists(object.id()) && claim.tag.as_ref().is_none_or(|tag| self.has_tag(object, tag))
     }
 
-    /// Takes the claim's tag off the object's label.
+    /// Takes the claim's tag off the object's label, if GL may be called.
     pub fn remove_tag(&self, claim: &NameClaim, object: GlObject) {
-        if let Some(tag) = &claim.tag {
+        if let Some(tag) = &claim.tag
+            && self.identity.is_usable()
+        {
             self.untag(object, tag);
         }
     }

@@ -195,10 +195,7 @@ impl Backend for OpenGl {
         if object.storage.borrow().was_used() && self.gl.identity.is_usable() {
             log_failure("waiting for GL", self.gl.outlast_waits());
         }
-        // Waiting or unregistering may have found a fault, after which GL must be left alone.
-        if entry.name_claim.is_tagged() && self.gl.identity.is_usable() {
-            self.gl.remove_tag(&entry.name_claim, entry.object);
-        }
+        self.gl.remove_tag(&entry.name_claim, entry.object);
         if object.is_displaced.get()
             && let Some(owner) = entry.owner.take()
         {
