@@ -195,6 +195,7 @@ impl Backend for OpenGl {
         if object.storage.borrow().was_used() && self.gl.identity.is_usable() {
             log_failure("waiting for GL", self.gl.outlast_waits());
         }
+        // The wait may have found a fault, so this checks anew that GL may be called.
         self.gl.remove_tag(&entry.name_claim, entry.object);
         if object.is_displaced.get()
             && let Some(owner) = entry.owner.take()
