@@ -108,15 +108,15 @@ impl<V> CudaEndCore<V> {
         {
             return Ok(false);
         }
-        let keeps_up = self.gauge.count_frame(checked, self.is_in_burst)?;
+        let lag = self.gauge.count_frame(checked, self.is_in_burst)?;
 
         let want = if rules.cuda_produces() { Want::Slot } else { Want::Frame };
         let may_refuse = timeout.is_none_or(|time| self.refuses_futile_timeouts && !time.is_zero());
         let mut reach = Reach::AnyThread;
         let mut depth = 0;
         let mut is_in_burst = false;
-        if keeps_up {
-            monitor.update(|state| state.schedule.report_keeping_up());
+        if let Some(lag) = lag {
+            monitor.update(|state| state.schedule.report_keeping_up(lag));
         }
         let taken = monitor.wait(End::Cuda, deadline, |state| {
             state.cuda_end = whereabouts;

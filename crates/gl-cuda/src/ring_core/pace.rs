@@ -8,7 +8,10 @@ use crate::{
     cuda::{Context, Event, Stream},
     types::{Deadline, Result},
 };
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 /// The host is between two and three groups ahead, which is enough to keep the GPU busy.
 const GROUPS: usize = 3;
@@ -47,26 +50,28 @@ impl Pace {
 /// Tells a `Latest` producer in a burst whether the GPU keeps up with it.
 pub(super) struct BurstGauge {
     marker: Event,
+    marked_at: Instant,
     /// The frames that have followed the marker. `None` if it is not of this burst.
     frames: Option<usize>,
 }
 
 impl BurstGauge {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
-        Ok(Self { marker: Event::new(context)?, frames: None })
+        Ok(Self { marker: Event::new(context)?, marked_at: Instant::now(), frames: None })
     }
 
-    /// Counts a frame that begins on `stream`. Once in `BURST_STEP` frames, it returns true if the
-    /// GPU is at most that many behind.
+    /// Counts a frame that begins on `stream`. Once in `BURST_STEP` frames, if the GPU is at most
+    /// that many behind, it returns the time that they took to publish.
     #[inline]
-    pub fn count_frame(&mut self, stream: Stream, is_in_burst: bool) -> Result<bool> {
+    pub fn count_frame(&mut self, stream: Stream, is_in_burst: bool) -> Result<Option<Duration>> {
         self.frames = self.frames.filter(|_| is_in_burst).map(|frames| frames + 1);
         if !is_in_burst || self.frames.is_some_and(|frames| frames < BURST_STEP) {
-            return Ok(false);
+            return Ok(None);
         }
         let keeps_up = self.frames.is_some() && self.marker.is_finished()?;
         self.marker.record(stream)?;
         self.frames = Some(0);
-        Ok(keeps_up)
+        let marked_before = std::mem::replace(&mut self.marked_at, Instant::now());
+        Ok(keeps_up.then(|| self.marked_at - marked_before))
     }
 }

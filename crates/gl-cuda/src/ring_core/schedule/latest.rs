@@ -13,10 +13,11 @@ use std::{
 };
 
 /// A frame is young for this long. It is also the longest that GL waits for one.
-const YOUNG: Duration = Duration::from_micros(200);
+pub(super) const YOUNG: Duration = Duration::from_micros(200);
 
-/// Each frame that finishes within this time makes the next burst about twice as long.
-const QUICK: Duration = Duration::from_micros(100);
+/// The most lag that bursts may cause. A frame's *lag* is the time from its publishing until the
+/// GPU has finished it. GL finds no frame if that exceeds `YOUNG`, so this leaves a margin.
+const MOST_LAG: Duration = Duration::from_micros(100);
 
 /// How far CUDA may be ahead of the GPU outside a burst.
 const AHEAD: usize = 2;
@@ -35,8 +36,8 @@ pub(super) struct LatestState {
     has_overwritten: bool,
     /// GL has found nothing because of that.
     is_gl_starved: bool,
-    /// Whether the last frame that the producer waited for was quick.
-    was_quick: Option<bool>,
+    /// The lag of the last frame that the producer waited for.
+    lag: Option<Duration>,
     burst_length: usize,
     burst_left: usize,
 }
@@ -45,7 +46,7 @@ impl<P> Schedule<P> {
     /// As `report_finished`, for work that a CUDA producer was waiting for. It learns the pace from it.
     pub fn report_awaited(&mut self, turn: u64, now: Instant) {
         if let Some(published) = self.report_finished(turn) {
-            self.latest.was_quick = Some(now - published < QUICK);
+            self.latest.lag = Some(now - published);
         }
     }
 
@@ -53,10 +54,10 @@ impl<P> Schedule<P> {
         self.latest.burst_left > 0 && self.latest.burst_length == LONGEST_BURST
     }
 
-    /// Reports that the GPU is at most `BURST_STEP` frames behind, which spares a producer that is
-    /// no faster than the GPU the wait at the end of its burst.
-    pub fn report_keeping_up(&mut self) {
-        if self.is_in_longest_burst() {
+    /// Reports that the GPU is at most `BURST_STEP` frames behind, and at most `lag` in time. That
+    /// spares a producer that is no faster than the GPU the wait at the end of its burst.
+    pub fn report_keeping_up(&mut self, lag: Duration) {
+        if self.is_in_longest_burst() && lag < MOST_LAG {
             self.latest.burst_left = self.latest.burst_left.max(BURST_STEP + 1);
         }
     }
@@ -84,9 +85,8 @@ impl<P> Schedule<P> {
             return Err(if busy_count > 0 { Blocked::Gpu } else { Blocked::OtherEnd });
         };
         let latest = &mut self.latest;
-        if let Some(was_quick) = latest.was_quick.take() {
-            latest.burst_length =
-                if was_quick { LONGEST_BURST.min(2 * latest.burst_length + 1) } else { 0 };
+        if let Some(lag) = latest.lag.take() {
+            latest.burst_length = next_burst_length(latest.burst_length, lag);
             latest.burst_left = latest.burst_length;
         }
         Ok(index)
@@ -166,5 +166,17 @@ impl<P> Schedule<P> {
         let kept = newest.map_or(shown, |index| self.slots[index].sequence);
         self.drop_frames(|slot| is_finished(slot) && slot.sequence < kept);
         newest
+    }
+}
+
+/// How long a burst may be, after one of `length` frames has ended with this lag.
+fn next_burst_length(length: usize, lag: Duration) -> usize {
+    if lag >= MOST_LAG {
+        0
+    } else if lag >= MOST_LAG / 2 {
+        // A burst of twice the length could have twice the lag.
+        length
+    } else {
+        LONGEST_BURST.min(2 * length + 1)
     }
 }

@@ -1,7 +1,10 @@
 //! The schedule with a clock and a GPU that move only when the test says so.
 
-use super::{BURST_STEP, Blocked, Delivery, Flow, Rules, Schedule, SlotState};
-use std::time::{Duration, Instant};
+use super::{BURST_STEP, Blocked, Delivery, Flow, Rules, Schedule, SlotState, latest::YOUNG};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 const QUICK_FRAME: Duration = Duration::from_micros(4);
 const SLOW_FRAME: Duration = Duration::from_millis(5);
@@ -45,6 +48,32 @@ impl Ring {
                 self.schedule.report_awaited(turn, self.now);
             }
         }
+    }
+
+    /// Publishes frames that take the host `launch_time` and the GPU `frame_time`, and returns for
+    /// each when it was published and when the GPU finished it.
+    fn race_the_gpu(&mut self, launch_time: Duration, frame_time: Duration) -> Vec<[Instant; 2]> {
+        let mut frames: Vec<[Instant; 2]> = Vec::new();
+        let mut finish_by_turn = HashMap::new();
+        let mut gpu_idle_at = self.now;
+        for frame in 0..500 {
+            if frame % BURST_STEP == 0
+                && let Some(&[published, finished]) = frames.iter().nth_back(BURST_STEP - 1)
+                && finished <= self.now
+            {
+                self.schedule.report_keeping_up(self.now - published);
+            }
+            self.now += launch_time;
+            while self.publish() == Err(Blocked::Gpu) {
+                let (turn, ()) = self.schedule.unfinished(0).expect("something to wait for");
+                self.now = self.now.max(finish_by_turn[&turn]);
+                self.schedule.report_awaited(turn, self.now);
+            }
+            gpu_idle_at = gpu_idle_at.max(self.now) + frame_time;
+            finish_by_turn.insert(self.schedule.last_turn(), gpu_idle_at);
+            frames.push([self.now, gpu_idle_at]);
+        }
+        frames
     }
 
     fn finish_all(&mut self) {
@@ -197,11 +226,27 @@ fn burst_goes_on_only_while_the_gpu_keeps_up() {
         ring.produce(1, QUICK_FRAME);
     }
     for _ in 0..10 {
-        ring.schedule.report_keeping_up();
+        ring.schedule.report_keeping_up(QUICK_FRAME);
         assert!((0..BURST_STEP).all(|_| ring.publish().is_ok()));
     }
-    ring.schedule.report_keeping_up();
+    ring.schedule.report_keeping_up(QUICK_FRAME);
     assert_eq!(ring.publish_until_blocked(), BURST_STEP + 1);
-    ring.schedule.report_keeping_up();
+    ring.schedule.report_keeping_up(QUICK_FRAME);
     assert_eq!(ring.publish(), Err(Blocked::Gpu));
+}
+
+/// A burst leaves no finished frame, so GL would otherwise show its old one for another refresh.
+#[test]
+fn steady_frames_finish_within_the_time_that_gl_waits() {
+    for launch_micros in 1..=30 {
+        for frame_micros in 1..=60 {
+            let [launch_time, frame_time] =
+                [launch_micros, frame_micros].map(Duration::from_micros);
+            let mut ring = Ring::new(Flow::ToGl, Delivery::Latest, 3);
+            let frames = ring.race_the_gpu(launch_time, frame_time);
+            let lags = frames.iter().map(|&[published, finished]| finished - published);
+            let worst = lags.max().unwrap();
+            assert!(worst < YOUNG, "{worst:?} behind, at {launch_time:?} and {frame_time:?}");
+        }
+    }
 }
