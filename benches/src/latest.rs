@@ -40,8 +40,8 @@ fn steps(smoke: bool, mut step: impl FnMut(u32) -> Result<()>) -> Result<(Timing
 fn latest(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
     const REFRESH: Duration = Duration::from_micros(16_667);
     let frames = Frames::new(gpu, size)?;
-    let mut shown = 0;
     if let "alone" | "raw" = variant {
+        let mut shown = 0;
         let texture = Object::picture(gpu, size)?;
         let mut registered = Registered::new(gpu, [(&texture, DISCARD)])?;
         let mut due = Instant::now();
@@ -100,7 +100,12 @@ fn latest(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
     }
     let timing = worker.join().map_err(|_| anyhow!("the worker panicked"))??.0;
     // A producer that is fast because the display gets nothing would be no result.
-    let keeps_up = gpu.smoke || ages.len() as u32 * 10 >= (refreshes - 1) * 9;
-    let verified = keeps_up && frames.all_right(ages.len() as u32);
+    let shown = ages.len() as u32;
+    let due = refreshes - 1;
+    let keeps_up = gpu.smoke || shown * 10 >= due * 9;
+    if !keeps_up {
+        println!("{variant}: GL had a new frame at only {shown} of {due} refreshes");
+    }
+    let verified = keeps_up && frames.all_right(shown);
     Ok(Timing { age: Some(percentile(&mut ages, 0.5)), ..timing }.verified(verified))
 }
