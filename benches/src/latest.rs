@@ -101,10 +101,10 @@ fn latest(gpu: &Gpu, variant: &str, size: [u32; 2]) -> Result<Timing> {
     let timing = worker.join().map_err(|_| anyhow!("the worker panicked"))??.0;
     // A producer that is fast because the display gets nothing would be no result.
     let shown = ages.len() as u32;
-    let due = refreshes - 1;
-    let keeps_up = gpu.smoke || shown * 10 >= due * 9;
+    let expected = refreshes - 1;
+    let keeps_up = gpu.smoke || shown * 10 >= expected * 9;
     if !keeps_up {
-        println!("{variant}: GL had a new frame at only {shown} of {due} refreshes");
+        println!("{variant}: GL had a new frame at only {shown} of {expected} refreshes");
     }
     let verified = keeps_up && frames.all_right(shown);
     Ok(Timing { age: Some(percentile(&mut ages, 0.5)), ..timing }.verified(verified))

@@ -15,8 +15,8 @@ use std::{
 /// A frame is young for this long. It is also the longest that GL waits for one.
 pub(super) const YOUNG: Duration = Duration::from_micros(200);
 
-/// The most lag that bursts may cause. A frame's *lag* is the time from its publishing until the
-/// GPU has finished it. GL finds no frame if that exceeds `YOUNG`, so this leaves a margin.
+/// The lag at which bursts stop. A frame's *lag* is the time from its publishing until the GPU has
+/// finished it. GL finds no frame once the lag exceeds `YOUNG`, so this leaves a margin.
 const MOST_LAG: Duration = Duration::from_micros(100);
 
 /// How far CUDA may be ahead of the GPU outside a burst.

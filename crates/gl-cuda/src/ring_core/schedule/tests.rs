@@ -52,11 +52,12 @@ impl Ring {
 
     /// Publishes frames that take the host `launch_time` and the GPU `frame_time`, and returns for
     /// each when it was published and when the GPU finished it.
-    fn race_the_gpu(&mut self, launch_time: Duration, frame_time: Duration) -> Vec<[Instant; 2]> {
+    fn produce_timed(&mut self, launch_time: Duration, frame_time: Duration) -> Vec<[Instant; 2]> {
         let mut frames: Vec<[Instant; 2]> = Vec::new();
         let mut finish_by_turn = HashMap::new();
         let mut gpu_idle_at = self.now;
         for frame in 0..500 {
+            // This stands in for `BurstGauge`, which needs a driver.
             if frame % BURST_STEP == 0
                 && let Some(&[published, finished]) = frames.iter().nth_back(BURST_STEP - 1)
                 && finished <= self.now
@@ -235,7 +236,8 @@ fn burst_goes_on_only_while_the_gpu_keeps_up() {
     assert_eq!(ring.publish(), Err(Blocked::Gpu));
 }
 
-/// A burst leaves no finished frame, so GL would otherwise show its old one for another refresh.
+/// A burst overwrites the finished frames, so GL has to wait for the next. If that one comes too
+/// late, GL shows its old frame for another refresh.
 #[test]
 fn steady_frames_finish_within_the_time_that_gl_waits() {
     for launch_micros in 1..=30 {
@@ -243,7 +245,7 @@ fn steady_frames_finish_within_the_time_that_gl_waits() {
             let [launch_time, frame_time] =
                 [launch_micros, frame_micros].map(Duration::from_micros);
             let mut ring = Ring::new(Flow::ToGl, Delivery::Latest, 3);
-            let frames = ring.race_the_gpu(launch_time, frame_time);
+            let frames = ring.produce_timed(launch_time, frame_time);
             let lags = frames.iter().map(|&[published, finished]| finished - published);
             let worst = lags.max().unwrap();
             assert!(worst < YOUNG, "{worst:?} behind, at {launch_time:?} and {frame_time:?}");
